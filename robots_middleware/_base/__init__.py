@@ -1,0 +1,1 @@
+"""Plumbing that the topic packages share. Private."""

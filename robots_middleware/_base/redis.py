@@ -1,0 +1,60 @@
+"""A Redis that workers share, and can do without."""
+
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from .errors import PolicyError, log
+
+T = TypeVar("T")
+
+# The version of everything stored under it.
+PREFIX = "robots_middleware:v1"
+TIMEOUT = 0.25
+# Sitemap snapshots run to megabytes.
+BULK_TIMEOUT = 5.0
+RETRY_PAUSE = 2.0
+
+
+class SharedRedis:
+    def __init__(self, url: str) -> None:
+        try:
+            self.client = _connect(url, TIMEOUT)
+            self.bulk_client = _connect(url, BULK_TIMEOUT)
+        except ValueError:
+            # The URL may hold a password, so it is not repeated.
+            raise PolicyError("store: not a valid Redis URL; write it as 'redis://host:6379/0'") from None
+        self._retry_at: float | None = None
+
+    @staticmethod
+    def key(name: str) -> str:
+        return f"{PREFIX}:{name}"
+
+    def attempt(self, work: Callable[[], T]) -> T | None:
+        """The result of the work, or None if Redis fails or has failed in the last moments."""
+        if self._retry_at is not None:
+            if time.monotonic() < self._retry_at:
+                return None
+            # This call is the probe. The others keep away until it is known how it went.
+            self._retry_at = time.monotonic() + RETRY_PAUSE
+        try:
+            result = work()
+        except (redis.RedisError, OSError) as error:
+            was_up, self._retry_at = self._retry_at is None, time.monotonic() + RETRY_PAUSE
+            if was_up:
+                log.warning("Redis is not answering (%s). This worker carries on from its own memory.", error)
+            return None
+        if self._retry_at is not None:
+            self._retry_at = None
+            log.info("Redis is answering again.")
+        return result
+
+
+def _connect(url: str, timeout: float) -> redis.Redis:
+    # A connection that Redis has dropped is opened again at once. A slow one is not waited for twice.
+    retry = Retry(NoBackoff(), 1, supported_errors=(redis.ConnectionError,))
+    return redis.Redis.from_url(url, socket_connect_timeout=TIMEOUT, socket_timeout=timeout, retry=retry)
