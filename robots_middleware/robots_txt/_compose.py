@@ -1,0 +1,58 @@
+"""Joins groups and existing files into the one robots.txt that a site serves."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import TypeAlias
+
+from .._base.errors import PolicyError
+from ._document import RobotsTxt, is_oversized, is_unreadable, named, render
+from ._group import Group
+from ._lines import MAX_FILE_BYTES
+
+Part: TypeAlias = Group | RobotsTxt
+
+
+def check_parts(rules: object) -> tuple[Part, ...]:
+    several = isinstance(rules, Iterable) and not isinstance(rules, str | bytes)
+    return tuple(map(_check_part, rules if several else [rules]))  # type: ignore[call-overload]
+
+
+def _check_part(part: object) -> Part:
+    if isinstance(part, os.PathLike):
+        part = read_file(part)
+    if isinstance(part, Group):
+        return part
+    if not isinstance(part, RobotsTxt):
+        fix = "; use Path(name) for a file, or RobotsTxt.parse(text)" if isinstance(part, str | bytes) else ""
+        raise PolicyError(f"rules: expected Group, RobotsTxt or pathlib.Path, not {part!r:.80}{fix}")
+    if is_oversized(part):
+        raise PolicyError(f"rules: {part._source} is over 500 KiB, where crawlers stop reading; shorten it")
+    if is_unreadable(part):
+        raise PolicyError(
+            f"rules: {part._source} has no readable robots.txt line; "
+            "if it is UTF-16 or an HTML page, save the rules as plain UTF-8 text"
+        )
+    return part
+
+
+def read_file(path: "os.PathLike[str] | str") -> RobotsTxt:
+    try:
+        with open(path, "rb") as file:
+            return named(file.read(MAX_FILE_BYTES + 1), os.fspath(path))
+    except OSError as error:
+        raise PolicyError(f"rules: cannot read {os.path.abspath(path)}: {error.strerror}; check the path") from None
+
+
+def compose(parts: Sequence[Part], *, sitemaps: bool) -> str:
+    def text(shared: Sequence[tuple[str, str]]) -> str:
+        texts = (p._render(shared) if isinstance(p, Group) else render(p, sitemaps=sitemaps) for p in parts)
+        return "\n".join(filter(None, texts))
+
+    composed = text(())
+    if any(isinstance(part, Group) and part._inherit for part in parts):
+        lines = RobotsTxt.parse(composed)._sections["*"].lines
+        usable = (line for line in lines if line.value.startswith(("/", "*")))
+        composed = text([(line.kind, line.statement().partition(": ")[2]) for line in usable])
+    if len(composed.encode()) > MAX_FILE_BYTES:
+        raise PolicyError("rules: together they are over 500 KiB, where crawlers stop reading; use wildcards")
+    return composed or Group("*")._render()

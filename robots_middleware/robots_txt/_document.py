@@ -1,0 +1,73 @@
+"""A parsed robots.txt."""
+
+from functools import cached_property
+
+from .._base.errors import PolicyError
+from .._base.urls import normalize, target_of
+from ._lines import BLANK, MAX_FILE_BYTES, SITEMAP, Line, read_lines
+from ._sections import Sections, name_in
+
+
+class RobotsTxt:
+    """A robots.txt, read by RFC 9309 with the tolerance of Google's parser. Make one with `parse`."""
+
+    _lines: list[Line]
+    _size: int
+    # Where the text came from, for messages.
+    _source = "robots.txt"
+
+    @classmethod
+    def parse(cls, data: str | bytes) -> "RobotsTxt":
+        """Read a file's content. No content is an error: what cannot be read is ignored."""
+        if isinstance(data, str):
+            data = data.encode("utf-8", "surrogatepass")
+        elif not isinstance(data, bytes | bytearray):
+            raise PolicyError(f"data: expected the file's content as str or bytes, not {data!r}")
+        document = cls()
+        document._lines = read_lines(bytes(data))
+        document._size = len(data)
+        return document
+
+    @cached_property
+    def _sections(self) -> Sections:
+        return Sections(self._lines)
+
+    def allows(self, agent: str, url: str) -> bool:
+        """Whether the crawler with this product token may fetch the URL or path."""
+        name = name_in(agent.strip()).lower()
+        return self._sections[name if name in self._sections.names else "*"].allows(normalize(target_of(url)))
+
+    def render(self) -> str:
+        """Text that means the same, in standard spelling, with comments and unknown lines kept."""
+        return render(self, sitemaps=True)
+
+
+def render(document: RobotsTxt, *, sitemaps: bool) -> str:
+    """The text neither joins a group written before it nor leaves its last group open for the next."""
+    strays = {line.number for line in document._sections.strays}
+    lines = [
+        f"# Outside any group: {line.render()}" if line.number in strays else line.render()
+        for line in document._lines
+        if sitemaps or line.kind != SITEMAP
+    ]
+    blocks = document._sections.blocks
+    if blocks and not blocks[-1].rules:
+        lines.append("Disallow:")
+    text = "\n".join(lines).strip("\n")
+    return f"{text}\n" if text else ""
+
+
+def named(data: str | bytes, source: str) -> RobotsTxt:
+    document = RobotsTxt.parse(data)
+    document._source = source
+    return document
+
+
+def is_oversized(document: RobotsTxt) -> bool:
+    return document._size > MAX_FILE_BYTES
+
+
+def is_unreadable(document: RobotsTxt) -> bool:
+    """It has content, but not one line that a crawler would understand."""
+    content = [line for line in document._lines if line.kind != BLANK]
+    return bool(content) and not any(line.is_readable for line in content)

@@ -1,0 +1,88 @@
+"""A group of rules written in code."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from .._base.errors import PolicyError, as_strings, check_bool, check_number
+from .._base.patterns import CONTROL_CHARACTER, check_pattern
+from ._lines import ALLOW, DISALLOW, OTHER, kind_of
+from ._sections import specificity
+
+_AGENT = re.compile(r"\*|([A-Za-z0-9_][A-Za-z0-9_.-]*(?: [A-Za-z0-9_.-]+)*)(?:/[0-9.]+)?")
+_FIELD_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]*")
+
+
+class Group:
+    """Rules for one or more crawlers. A named group replaces the `*` group unless it has `inherit=True`."""
+
+    def __init__(
+        self,
+        agents: str | Iterable[str],
+        *,
+        allow: str | Iterable[str] = (),
+        disallow: str | Iterable[str] = (),
+        crawl_delay: float | None = None,
+        fields: Mapping[str, str | Iterable[str]] | None = None,
+        inherit: bool = False,
+        comment: str | None = None,
+    ) -> None:
+        self._agents = list(dict.fromkeys(map(_check_agent, as_strings(agents, "agents"))))
+        if not self._agents:
+            raise PolicyError("agents: a group needs at least one name; use '*' for every crawler")
+        self._rules = [
+            (kind, check_pattern(pattern, kind.lower()))
+            for kind, patterns in ((ALLOW, allow), (DISALLOW, disallow))
+            for pattern in as_strings(patterns, kind.lower())
+            if pattern
+        ]
+        self._fields = _check_fields({} if fields is None else fields)
+        if crawl_delay is not None:
+            seconds = check_number(crawl_delay, "crawl_delay", 0, 86_400)
+            self._fields.insert(0, f"Crawl-delay: {seconds:f}".rstrip("0").rstrip("."))
+        self._inherit = check_bool(inherit, "inherit")
+        if inherit and "*" in self._agents:
+            raise PolicyError("inherit: the '*' group is the one that others inherit from; leave it out")
+        if not isinstance(comment, str | None):
+            raise PolicyError(f"comment: expected a string, not {comment!r}")
+        self._comment = [f"# {CONTROL_CHARACTER.sub(' ', line)}".rstrip() for line in (comment or "").splitlines()]
+
+    def __repr__(self) -> str:
+        return f"<Group {', '.join(self._agents)}>"
+
+    def _render(self, shared: Iterable[tuple[str, str]] = ()) -> str:
+        """`shared` holds the rules of `*`. The group's own rule for a pattern replaces an inherited one."""
+        own = {pattern for _, pattern in self._rules}
+        inherited = [rule for rule in shared if rule[1] not in own] if self._inherit else []
+        # Longest first and Allow first, so that parsers which take the first match agree with the standard.
+        rules = sorted(dict.fromkeys(self._rules + inherited), key=lambda rule: (-specificity(rule[1]), rule[0]))
+        # Without a rule line the group would fuse with the next. An empty Disallow restricts nothing.
+        rule_lines = [f"{kind}: {pattern}" for kind, pattern in rules] or ["Disallow:"]
+        agents = [f"User-agent: {agent}" for agent in self._agents]
+        return "\n".join([*self._comment, *agents, *self._fields, *rule_lines, ""])
+
+
+def _check_agent(agent: str) -> str:
+    match = _AGENT.fullmatch(agent.strip(" \t"))
+    if match is None:
+        fix = "pass several names as a list" if "," in agent else "use the bare name, such as 'Googlebot', or '*'"
+        raise PolicyError(f"agents: {agent!r} is not a crawler's name; {fix}")
+    return match[1] or "*"
+
+
+def _check_fields(fields: object) -> list[str]:
+    if not isinstance(fields, Mapping):
+        raise PolicyError(f"fields: expected a mapping such as {{'Content-Signal': 'ai-train=no'}}, not {fields!r}")
+    lines = []
+    for name, values in fields.items():
+        if not isinstance(name, str) or not _FIELD_NAME.fullmatch(name):
+            raise PolicyError(f"fields: {name!r} is not a field name; use letters, digits and hyphens")
+        if kind_of(name) != OTHER:
+            raise PolicyError(
+                f"fields: crawlers read {name!r} as {kind_of(name)}; "
+                "use agents, allow, disallow, crawl_delay or Sitemap(external=...) for that"
+            )
+        for value in as_strings(values, f"fields[{name!r}]"):
+            if CONTROL_CHARACTER.search(value) or "#" in value:
+                raise PolicyError(f"fields[{name!r}]: {value!r} holds a line break, a control code or '#'; remove it")
+            lines.append(f"{name}: {value.strip()}")
+    return lines
