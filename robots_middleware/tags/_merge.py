@@ -1,0 +1,81 @@
+"""Adds tags up into one consistent set, and writes it as header lines or meta tags."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+
+from ._directives import FLAGS, LIFTS, VALUED, Directive, Tags, parse
+
+HEADER = "X-Robots-Tag"
+_ORDER = {name: position for position, name in enumerate((*FLAGS, *VALUED))}
+
+
+def _apply(held: dict[tuple[str, str], Directive], directive: Directive) -> None:
+    if directive.name == "all" or directive.name in LIFTS:
+        for agent, name in list(held):
+            if directive.agent in ("", agent) and directive.name in ("all", _lifted_by(name)):
+                del held[agent, name]
+        return
+    key = directive.agent, directive.name
+    if key not in held or directive.strictness > held[key].strictness:
+        held[key] = directive
+
+
+def _lifted_by(name: str) -> str | None:
+    return next((lift for lift, flag in LIFTS.items() if flag == name), None)
+
+
+@lru_cache(maxsize=512)
+def combine(layers: tuple[Tags, ...], own_lines: tuple[str, ...] = (), staging: bool = False) -> Tags:
+    """Later layers may lift earlier ones. Nothing lifts the view's `own_lines`, or `staging`."""
+    held: dict[tuple[str, str], Directive] = {}
+    for layer in layers:
+        # Within a layer the order of words means nothing, so "noarchive, all" keeps its noarchive.
+        for directive in sorted(layer, key=lambda directive: directive.name != "all"):
+            _apply(held, directive)
+    for line in own_lines:
+        for directive in parse(line, lenient=True):
+            if directive.name != "all" and directive.name not in LIFTS:
+                _apply(held, directive)
+    if staging:
+        held = {key: directive for key, directive in held.items() if directive.name != "indexifembedded"}
+        held.update({("", name): Directive("", name) for name in ("noindex", "nofollow")})
+
+    def says_more(directive: Directive) -> bool:
+        # Crawlers add the general line to their own, so their own need not repeat or weaken it.
+        general = held.get(("", directive.name))
+        if directive.agent and general and general.strictness >= directive.strictness:
+            return False
+        no_snippet = ("", "nosnippet") in held or (directive.agent, "nosnippet") in held
+        return not (directive.name == "max-snippet" and no_snippet)
+
+    kept = filter(says_more, held.values())
+    return tuple(sorted(kept, key=lambda directive: (directive.agent, _ORDER.get(directive.name, len(_ORDER)))))
+
+
+def _by_agent(tags: Tags) -> Iterable[tuple[str, str]]:
+    texts: dict[str, list[str]] = {}
+    for directive in tags:
+        texts.setdefault(directive.agent, []).append(directive.text)
+    return ((agent, ", ".join(items)) for agent, items in texts.items())
+
+
+@lru_cache(maxsize=512)
+def header_lines(tags: Tags) -> tuple[str, ...]:
+    """The general line comes first, so that a proxy which joins the lines cannot put it under a bot's name."""
+    return tuple(f"{agent}: {text}" if agent else text for agent, text in _by_agent(tags))
+
+
+def meta_tags(tags: Tags) -> str:
+    from html import escape
+
+    return "\n".join(
+        f'<meta name="{escape(agent or "robots")}" content="{escape(text)}">' for agent, text in _by_agent(tags)
+    )
+
+
+def is_noindex(tags: Tags) -> bool:
+    return Directive("", "noindex") in tags
+
+
+def bears_on_indexing(tags: Tags) -> bool:
+    return any(directive.name in ("noindex", "index", "all") for directive in tags)

@@ -1,0 +1,56 @@
+"""A policy's `tags`: directives by path pattern and by media type."""
+
+import re
+from collections.abc import Mapping
+
+from .._base.errors import PolicyError
+from .._base.patterns import PatternIndex, check_pattern, normalize_pattern, routed_spellings
+from ._decorators import make_tags
+from ._marks import Level, Mark, Marker, Marks
+
+_MEDIA_TYPE = re.compile(
+    r"(application|audio|font|image|message|model|multipart|text|video)/(\*|[a-z0-9][a-z0-9.+_-]*)"
+)
+
+
+class TagTable:
+    def __init__(self, table: object) -> None:
+        if not isinstance(table, Mapping):
+            raise PolicyError(f"tags: expected a mapping such as {{'/account/': 'noindex'}}, not {table!r}")
+        self.by_pattern: list[tuple[str, Mark]] = []
+        self.by_media_type: dict[str, Marks] = {}
+        for key, value in table.items():
+            if not isinstance(key, str):
+                raise PolicyError(f"tags: the key {key!r} must be a string: a path pattern or a media type")
+            try:
+                tags = value._tags if isinstance(value, Marker) else make_tags([value], None, {})
+            except PolicyError as error:
+                raise PolicyError(f"tags[{key!r}]: {error}") from None
+            source = f"tags[{key!r}]"
+            if media_type := _MEDIA_TYPE.fullmatch(key.strip().lower()):
+                earlier = self.by_media_type.get(media_type[0], ())
+                self.by_media_type[media_type[0]] = (*earlier, Mark(Level.MEDIA_TYPE, source, tags))
+            elif key.strip().startswith("/"):
+                pattern = normalize_pattern(check_pattern(key, "tags"))
+                self.by_pattern.append((pattern, Mark(Level.PATH, source, tags)))
+            else:
+                raise PolicyError(
+                    f"tags: {key!r} is neither a path pattern nor a media type such as 'application/pdf'; "
+                    f"did you mean {'/' + key!r}?"
+                )
+        self.by_pattern.sort(key=lambda entry: len(entry[0]))
+        self._index = PatternIndex(
+            (spelling, position)
+            for position, (pattern, _) in enumerate(self.by_pattern)
+            for spelling in routed_spellings(pattern)
+        )
+
+    def for_target(self, target: str) -> Marks:
+        """From the shortest pattern to the longest."""
+        found = self._index.matches(target)
+        return tuple([self.by_pattern[position][1] for position in sorted(found)]) if found else ()
+
+    def for_content_type(self, content_type: str) -> Marks:
+        media_type = content_type.partition(";")[0].strip().lower()
+        family = self.by_media_type.get(media_type.partition("/")[0] + "/*", ())
+        return family + self.by_media_type.get(media_type, ())
