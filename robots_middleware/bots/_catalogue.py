@@ -1,0 +1,74 @@
+"""The bots that we know by name, read from catalogue.toml."""
+
+import os
+from functools import cache
+from typing import Any, NamedTuple
+
+# Only these are held to the `*` group.
+CRAWLER_PURPOSES = frozenset({"search", "ai-training", "ai-search", "seo", "archiver", "crawler"})
+
+
+class Bot(str):
+    """The name of an identified bot. It is a string, so it compares with one and labels a metric.
+
+    `verified` is True for the real bot, False for a proven impostor, and None when that is not known.
+    """
+
+    operator: str | None
+    purpose: str | None
+    verified: bool | None
+
+    def __new__(
+        cls, token: str, operator: str | None = None, purpose: str | None = None, verified: bool | None = None
+    ) -> "Bot":
+        bot = super().__new__(cls, token)
+        bot.operator, bot.purpose, bot.verified = operator, purpose, verified
+        return bot
+
+    @property
+    def token(self) -> str:
+        return str(self)
+
+
+class Proof(NamedTuple):
+    domains: tuple[str, ...] = ()
+    doubtful: tuple[str, ...] = ()
+    list: str | None = None
+
+
+class Entry(NamedTuple):
+    """Group names are in lower case."""
+
+    bot: Bot
+    fallback: tuple[str, ...] = ()
+    maybe: tuple[str, ...] = ()
+    ignores_star: bool = False
+    control_only: bool = False
+    sent_as: str | None = None
+    proof: Proof | None = None
+
+
+def _tuples(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: tuple(map(str.lower, value)) if isinstance(value, list) else value for key, value in fields.items()}
+
+
+@cache
+def catalogue() -> dict[str, Entry]:
+    """By lower-case name."""
+    import tomllib
+
+    with open(os.path.join(os.path.dirname(__file__), "catalogue.toml"), "rb") as file:
+        data = tomllib.load(file)
+    proofs = {name: Proof(**_tuples(fields)) for name, fields in data.pop("proofs").items()}
+    entries = {}
+    for purpose, bots in data.items():
+        for token, fields in bots.items():
+            bot = Bot(token, fields.pop("operator"), purpose)
+            proof = proofs[fields.pop("proof")] if "proof" in fields else None
+            entries[token.lower()] = Entry(bot, proof=proof, **_tuples(fields))
+    return entries
+
+
+@cache
+def tokens_for(*purposes: str) -> frozenset[str]:
+    return frozenset(entry.bot.token for entry in catalogue().values() if entry.bot.purpose in purposes)

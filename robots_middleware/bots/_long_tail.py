@@ -1,0 +1,48 @@
+"""Recognises the crawlers that the catalogue does not name, with the crawler-user-agents package.
+
+That package lists everything that is not a browser, and its tags are loose: `seo` includes webhooks, and
+patterns such as "Sonic" match people's apps. So a match alone is never enough.
+"""
+
+import re
+from collections.abc import Callable
+from functools import cache
+
+from ._catalogue import Bot
+from ._identify import BOT_WORD, NOT_CRAWLING, Client
+
+_PURPOSES = {"search-engine": "search", "archiver": "archiver", "ai-crawler": "crawler", "seo": "seo"}
+_LIBRARY_TAG = "http-library"
+_Entry = tuple[str, Callable[[str], object] | None, Bot, list[str]]
+
+
+@cache
+def load() -> list[_Entry]:
+    """Each entry's literal text, or the search function for the few that are real regular expressions."""
+    from crawleruseragents import CRAWLER_USER_AGENTS_DATA
+
+    entries: list[_Entry] = []
+    for entry in CRAWLER_USER_AGENTS_DATA:
+        pattern, tags = entry["pattern"], entry.get("tags", [])
+        literal = not re.search(r"[\[\]()|*+?^$]|\\[A-Za-z]", pattern)
+        name = re.sub(r"\[(\w)\w\]", r"\1", pattern).replace("\\", "").strip("^$/ ")
+        purpose = next((purpose for tag, purpose in _PURPOSES.items() if tag in tags), None)
+        text, search = (pattern.replace("\\", ""), None) if literal else ("", re.compile(pattern).search)
+        entries.append((text, search, Bot(name, None, purpose), tags))
+    return entries
+
+
+def crawler(user_agent: str, client: Client) -> Bot | None:
+    words = " ".join(client.words)
+    if NOT_CRAWLING.search(words):
+        return None
+    found = None
+    for text, search, bot, tags in load():
+        if text not in user_agent or (search and not search(user_agent)):
+            continue
+        # A crawler may be built on an HTTP library. Any other tag raises a doubt.
+        if any(tag not in _PURPOSES and tag not in (_LIBRARY_TAG, "academic") for tag in tags):
+            return None
+        if bot.purpose in ("search", "archiver") or (bot.purpose and BOT_WORD.search(words)):
+            found = found or bot
+    return found
