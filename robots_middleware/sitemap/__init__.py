@@ -1,0 +1,1 @@
+"""Sitemaps: entries, formats, building and stores. Import from the package root."""

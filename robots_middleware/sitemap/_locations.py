@@ -1,0 +1,43 @@
+"""Turns what a source gives into a URL: absolute, and percent-encoded exactly once."""
+
+import re
+
+from .._base.patterns import CONTROL_CHARACTER
+from .._base.urls import PATH_DELIMITERS, percent_encode, split_url
+
+MAX_URL_LENGTH = 2047
+# Stands in while a sitemap is built for a policy with no origin, and gives way to each request's own.
+# It is long so that a file still keeps to its byte limit afterwards.
+UNKNOWN_ORIGIN = f"https://{'x' * 57}.origin.invalid"
+
+_LONE_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
+_ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}")
+_SAFE = PATH_DELIMITERS.replace("[]", "") + "?%*$"
+
+
+class Unusable(Exception):
+    """The message completes "the URL is ..." and does not repeat the URL, so that like cases can be counted."""
+
+
+def split_location(loc: object, origin: str) -> tuple[str, str]:
+    """The URL's origin and its encoded path and query."""
+    # Django's reverse_lazy gives an object that stands for a string.
+    text = str(loc).strip() if isinstance(loc, str) or hasattr(loc, "startswith") else ""
+    if isinstance(loc, bytes) or not text:
+        raise Unusable("empty or not text")
+    if CONTROL_CHARACTER.search(text):
+        raise Unusable("broken by a control character")
+    parts = (origin, text) if text.startswith("/") and not text.startswith("//") else split_url(text)
+    if parts is None:
+        raise Unusable("neither a path that starts with '/' nor an http(s) URL")
+    origin, target = parts
+    if "%" in target:
+        target = _ESCAPE.sub(lambda escape: escape[0].upper(), _LONE_PERCENT.sub("%25", target))
+    target = percent_encode(target if target.startswith("/") else "/" + target, _SAFE)
+    if len(origin) + len(target) > MAX_URL_LENGTH:
+        raise Unusable(f"longer than {MAX_URL_LENGTH:,} characters")
+    return origin, target
+
+
+def absolute(loc: object, origin: str) -> str:
+    return "".join(split_location(loc, origin))

@@ -1,0 +1,100 @@
+"""What goes into the sitemap: its settings, and the decorator that lists a view."""
+
+import re
+from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Iterator, Mapping
+from datetime import date
+from typing import Any, NamedTuple
+
+from .._base.errors import PolicyError, as_strings, check_bool, check_int, suggest
+from ._entries import Url
+from ._locations import Unusable, absolute
+
+FORMATS = ("xml", "txt", "rss", "atom")
+UNNAMED = "pages"
+ROUTES = "routes"
+_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}")
+_INDEXNOW_KEY = re.compile(r"[A-Za-z0-9-]{8,128}")
+
+
+class Sitemap:
+    """`sources` is one source, or a mapping of name to source.
+
+    A source is a collection of `str | Url`, a sync or async callable that returns or yields them, or a
+    `django.contrib.sitemaps.Sitemap` class or instance.
+    """
+
+    def __init__(
+        self,
+        sources: Any = (),
+        *,
+        discover: bool = False,
+        formats: str | Iterable[str] = ("xml",),
+        max_urls: int = 50_000,
+        max_bytes: int = 10_000_000,
+        external: str | Iterable[str] = (),
+        indexnow_key: str | None = None,
+    ) -> None:
+        self._named = isinstance(sources, Mapping)
+        if not self._named:
+            sources = {} if isinstance(sources, tuple | list) and not sources else {UNNAMED: sources}
+        self._sources = {_check_name(name): _check_source(source) for name, source in sources.items()}
+        self._discover = check_bool(discover, "discover")
+        self._formats = frozenset(as_strings(formats, "formats"))
+        for unknown in self._formats.difference(FORMATS):
+            raise PolicyError(f"formats: {unknown!r} is unknown; {suggest(unknown, FORMATS)}")
+        self._max_urls = check_int(max_urls, "max_urls", 1, 50_000)
+        self._max_bytes = check_int(max_bytes, "max_bytes", 1_000, 52_428_800)
+        self._external = as_strings(external, "external")
+        for url in self._external:
+            try:
+                absolute(url, "https://example.com")
+            except Unusable as problem:
+                raise PolicyError(f"external: {url!r} is {problem}; give a whole URL or a path") from None
+        if indexnow_key is not None and not (isinstance(indexnow_key, str) and _INDEXNOW_KEY.fullmatch(indexnow_key)):
+            raise PolicyError("indexnow_key: expected 8 to 128 letters, digits or hyphens; try uuid.uuid4().hex")
+        self._indexnow_key = indexnow_key
+
+
+def is_django_sitemap(source: object) -> bool:
+    return hasattr(source, "get_urls") and hasattr(source, "items")
+
+
+def _check_name(name: object) -> str:
+    if not isinstance(name, str) or not _NAME.fullmatch(name):
+        raise PolicyError(f"sources: the name {name!r} goes into a file name; use letters, digits and hyphens")
+    return name
+
+
+def _check_source(source: object) -> object:
+    if isinstance(source, str | Url):
+        return (source,)
+    if isinstance(source, Iterator | Awaitable) or hasattr(source, "__anext__"):
+        raise PolicyError("sources: a generator can be read only once; pass the function, without calling it")
+    if isinstance(source, set | frozenset):
+        source = sorted(source, key=str)
+    if isinstance(source, list | tuple):
+        if any(callable(item) or is_django_sitemap(item) for item in source):
+            raise PolicyError("sources: a list holds URLs; give several sources as a mapping, {'posts': posts}")
+        return source
+    is_collection = isinstance(source, Iterable | AsyncIterable) and not isinstance(source, bytes | Mapping)
+    if not (is_collection or callable(source) or is_django_sitemap(source)):
+        raise PolicyError(f"sources: expected a collection of URLs or a function that yields them, not {source!r}")
+    return source
+
+
+class Listing(NamedTuple):
+    """What `@in_sitemap` was given."""
+
+    lastmod: date | None = None
+    changefreq: str | None = None
+    priority: float | None = None
+    params: Callable[[], Any] | None = None
+
+    def entry(self, loc: str, alternates: Mapping[str, str] | None) -> Url:
+        return Url(
+            loc,
+            lastmod=self.lastmod,
+            changefreq=self.changefreq,
+            priority=self.priority,
+            alternates=alternates,
+        )
