@@ -1,0 +1,1 @@
+"""A policy at work on one app: the layer that joins the topic packages. Private."""

@@ -1,0 +1,125 @@
+"""Sitemap sources that are Django's own: querysets, and django.contrib.sitemaps classes."""
+
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
+
+from asgiref.sync import ThreadSensitiveContext, sync_to_async
+from django.conf import settings
+from django.contrib.sitemaps import Sitemap
+from django.db import connections
+from django.db.models import Model, QuerySet
+from django.urls import NoReverseMatch, get_script_prefix
+from django.utils import translation
+
+from .._base.errors import PolicyError
+from .._base.sources import Reader
+from ..sitemap._entries import Url
+from ..sitemap._options import is_django_sitemap
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
+CHUNK = 2000
+# A class that overrides one of these builds its entries in its own way.
+_BUILDING_METHODS = ("get_urls", "_urls", "_items", "_location", "_get", "paginator")
+_NO_DOMAIN = "domain.invalid"
+
+
+class DjangoReader(Reader):
+    def __init__(self, loop: "AbstractEventLoop | None", drop: Callable[[str, object], None]) -> None:
+        super().__init__(loop)
+        self._drop = drop
+
+    def adapt(self, source: Any) -> Any:
+        if isinstance(source, QuerySet):
+            return self._rows(_stream(source))
+        if not is_django_sitemap(source):
+            return source
+        sitemap = source() if isinstance(source, type) else source
+        standard = all(getattr(type(sitemap), name, None) is getattr(Sitemap, name) for name in _BUILDING_METHODS)
+        return self._entries(sitemap) if standard else self._paged_entries(sitemap)
+
+    async def around(self, reading: Awaitable[None]) -> None:
+        # The async ORM gets a thread of its own, and so cannot hold up the requests' queries.
+        async with ThreadSensitiveContext():
+            try:
+                await reading
+            finally:
+                await sync_to_async(connections.close_all)()
+
+    def _rows(self, rows: Iterable[Any]) -> Iterator[Any]:
+        for row in rows:
+            try:
+                yield (row.get_absolute_url() if isinstance(row, Model) and hasattr(row, "get_absolute_url") else row)
+            except NoReverseMatch:
+                self._drop("a row whose URL cannot be reversed", row)
+
+    def _entries(self, sitemap: Any) -> Iterator[Url]:
+        location, lastmod, changefreq, priority = (
+            _getter(sitemap, name) for name in ("location", "lastmod", "changefreq", "priority")
+        )
+
+        def entry(item: Any, loc: str, alternates: dict[str, str] | None = None) -> Url:
+            return _url(loc, lastmod(item), changefreq(item), priority(item), alternates)
+
+        def translated(item: Any) -> Iterator[Url]:
+            locs = {}
+            for code in sitemap.get_languages_for_item(item):
+                with translation.override(code):
+                    locs[code] = location(item)
+            alternates = dict(locs) if sitemap.alternates else {}
+            if alternates and sitemap.x_default and (default := locs.get(settings.LANGUAGE_CODE)):
+                # Django points x-default at the URL with no prefix, which redirects by Accept-Language.
+                prefix = f"{get_script_prefix()}{settings.LANGUAGE_CODE}/"
+                alternates["x-default"] = (
+                    get_script_prefix() + default.removeprefix(prefix) if default.startswith(prefix) else default
+                )
+            return (entry(item, loc, alternates) for loc in locs.values())
+
+        items = sitemap.items()
+        for item in _stream(items) if isinstance(items, QuerySet) else items:
+            try:
+                if sitemap.i18n:
+                    yield from translated(item)
+                else:
+                    yield entry(item, location(item))
+            except NoReverseMatch:
+                self._drop("a row whose URL cannot be reversed", item)
+            except PolicyError as error:
+                self._drop(f"a row with a bad {str(error).partition(':')[0]}", item)
+
+    def _paged_entries(self, sitemap: Any) -> Iterator[Url]:
+        def local(url: str) -> str:
+            return url.partition(f"://{_NO_DOMAIN}")[2] or url
+
+        site = SimpleNamespace(domain=_NO_DOMAIN, name=_NO_DOMAIN)
+        for page in sitemap.paginator.page_range:
+            for row in sitemap.get_urls(page=page, site=site, protocol="https"):
+                alternates = {link["lang_code"]: local(link["location"]) for link in row.get("alternates", ())}
+                yield _url(
+                    local(row["location"]),
+                    row.get("lastmod"),
+                    row.get("changefreq"),
+                    row.get("priority"),
+                    alternates,
+                )
+
+
+def _url(loc: str, lastmod: Any, changefreq: Any, priority: Any, alternates: dict[str, str] | None) -> Url:
+    """Django prints these values unchecked, so classes give empty strings and numbers as text."""
+    if isinstance(priority, str):
+        priority = float(priority) if priority.replace(".", "", 1).isdecimal() else priority or None
+    return Url(loc, lastmod=lastmod or None, changefreq=changefreq or None, priority=priority, alternates=alternates)
+
+
+def _getter(sitemap: Any, name: str) -> Callable[[Any], Any]:
+    value = getattr(sitemap, name, None)
+    return value if callable(value) else lambda item: value
+
+
+def _stream(queryset: "QuerySet[Any]") -> Iterator[Any]:
+    """Read afresh and in chunks. With no order, workers could split the same rows into different pages."""
+    query = queryset.query
+    reorderable = not (query.is_sliced or query.distinct or query.combinator or query.group_by)
+    return (queryset.order_by("pk") if reorderable and not queryset.ordered else queryset.all()).iterator(CHUNK)
