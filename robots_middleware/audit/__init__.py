@@ -1,0 +1,1 @@
+"""Explanations and checks, for the command line, the test helpers and Django. Private."""

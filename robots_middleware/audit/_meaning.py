@@ -1,0 +1,91 @@
+"""Mistakes in what a robots.txt tells crawlers."""
+
+from collections.abc import Iterable, Iterator
+
+from .._site.rulebook import Rules
+from ..bots._catalogue import CRAWLER_PURPOSES, catalogue
+from ..robots_txt._sections import Section, name_in
+from ._findings import Finding
+from ._syntax import quoted
+
+MAIN_ENGINES = ("Googlebot", "bingbot")
+# A path that only a rule for the whole site matches.
+ANY_PAGE = "/~~"
+_ASSET_FOLDERS = ("/~/", "/static/", "/assets/", "/css/", "/js/", "/_next/static/", "/wp-content/themes/")
+# Each sample is matched against each group, and a file may be hostile.
+_MOST_SAMPLES = 200
+
+
+def sample(pattern: str) -> str:
+    """A target that a normalised pattern matches."""
+    return pattern.removesuffix("$").replace("*", "~").replace("~", "/", pattern.startswith("*"))
+
+
+def section_of(rules: Rules, agent: str) -> Section:
+    return rules.sections[rules.reading(agent).group]
+
+
+def is_closed(section: Section) -> bool:
+    shut = not section.allows("/") and not section.allows(ANY_PAGE)
+    return shut and not any(rule.allow and section.allows(sample(pattern)) for pattern, rule in section.patterns())
+
+
+def shut_out(rules: Rules) -> set[str]:
+    """The main search engines that may not crawl the home page, or pages in general."""
+    return {name for name in MAIN_ENGINES if not all(map(section_of(rules, name).allows, ("/", ANY_PAGE)))}
+
+
+def check_meaning(rules: Rules, source: str, *, live: bool = True, assets: Iterable[str] = ()) -> Iterator[Finding]:
+    if live:
+        yield from _check_engines(rules, source)
+        yield from _check_assets(section_of(rules, "Googlebot"), source, assets)
+    yield from _check_escapes(rules, source)
+
+
+def _check_engines(rules: Rules, source: str) -> Iterator[Finding]:
+    closed = [name for name in MAIN_ENGINES if is_closed(section_of(rules, name))]
+    if closed and (rule := section_of(rules, closed[0]).winner("/")):
+        everyone, *named = map(is_closed, rules.search_sections())
+        chosen_few = everyone and not all(named)
+        kind = "site-closed" if "Googlebot" in closed and not chosen_few else "engine-blocked"
+        message = f"{quoted(rule.line)} closes the whole site to {' and '.join(closed)}."
+        yield Finding(kind, source, message, rule.line.number)
+
+
+def _check_assets(section: Section, source: str, folders: Iterable[str]) -> Iterator[Finding]:
+    if not section.allows(ANY_PAGE):
+        return
+    for folder in (*_ASSET_FOLDERS, *folders):
+        for extension in ("css", "js"):
+            rule = section.winner(f"{folder}~.{extension}")
+            if rule and not rule.allow:
+                message = f"{quoted(rule.line)} keeps Googlebot from CSS or scripts."
+                yield Finding("assets-blocked", source, message, rule.line.number)
+
+
+def _check_escapes(rules: Rules, source: str) -> Iterator[Finding]:
+    everyone = rules.sections["*"]
+    # Where '*' is shut out of everything, a named group is there in order to differ.
+    if not everyone.allows(ANY_PAGE):
+        return
+    hidden = [(sample(pattern), rule) for pattern, rule in everyone.patterns() if not rule.allow][:_MOST_SAMPLES]
+    hidden = [(target, rule) for target, rule in hidden if not everyone.allows(target)]
+    for block in rules.sections.blocks[:_MOST_SAMPLES]:
+        names = [name for line in block.agents if (name := name_in(line.value)) and _obeys_star(name)]
+        if not names or "*" in names:
+            continue
+        section = rules.sections[names[0].lower()]
+        # An Allow for the very path is deliberate. `Allow: /` rarely is.
+        escaped = [
+            rule for target, rule in hidden if (own := section.winner(target)) is None or (own.allow and own.length < 2)
+        ]
+        if escaped:
+            more = f" and {len(escaped) - 1} more" if len(escaped) > 1 else ""
+            message = f"{names[0]} has its own group, so it is not held to {quoted(escaped[0].line)}{more}."
+            yield Finding("group-escapes", source, message, block.agents[0].number)
+
+
+def _obeys_star(name: str) -> bool:
+    """Ad and preview bots are commonly given a freer hand than the rest."""
+    entry = catalogue().get(name.lower())
+    return entry is None or (entry.bot.purpose in CRAWLER_PURPOSES and not entry.ignores_star)

@@ -1,0 +1,48 @@
+"""Works out what the user's TARGET names."""
+
+import importlib
+import os
+import re
+import sys
+from functools import reduce
+from typing import Any
+
+from .._base.errors import PolicyError
+from .._base.urls import split_url
+from ..robots_txt._document import named
+from ..robots_txt._lines import MAX_FILE_BYTES
+from ._apps import AppTarget
+from ._files import FileTarget, from_site
+
+_REFERENCE = re.compile(r"([\w.]+):([\w.]+)(\(\))?")
+
+
+def open_target(target: Any, *, host: str = "", mount: str = "") -> FileTarget | AppTarget:
+    """A path, "-", a site's URL, "module:attribute", or else an app or a policy itself."""
+    if not isinstance(target, str | os.PathLike):
+        return AppTarget(target, host=host, mount=mount)
+    text = os.fspath(target)
+    if text == "-":
+        return FileTarget(named(sys.stdin.buffer.read(MAX_FILE_BYTES + 1), "<stdin>"))
+    if site := split_url(text):
+        return from_site(site[0])
+    if not os.path.exists(text) and (reference := _REFERENCE.fullmatch(text)):
+        return AppTarget(_import(reference), host=host, mount=mount)
+    try:
+        with open(text, "rb") as file:
+            return FileTarget(named(file.read(MAX_FILE_BYTES + 1), text))
+    except OSError as error:
+        raise PolicyError(
+            f"cannot read {text}: {error.strerror}. Give a robots.txt file, '-', an http(s) URL or module:attribute"
+        ) from None
+
+
+def _import(reference: re.Match[str]) -> Any:
+    # Servers look in the current directory too.
+    if os.getcwd() not in sys.path:
+        sys.path.insert(0, os.getcwd())
+    try:
+        found = reduce(getattr, reference[2].split("."), importlib.import_module(reference[1]))
+        return found() if reference[3] else found  # type: ignore[operator]
+    except Exception as error:
+        raise PolicyError(f"cannot load {reference[0]}: {type(error).__name__}: {error}") from error

@@ -1,0 +1,105 @@
+"""The robots-middleware command, which `flask robots` and `manage.py robots` also run. Not a Python API."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NoReturn
+
+from .._base.errors import PolicyError, log
+from ..sitemap._indexnow import ENDPOINT
+from . import _commands
+from ._output import Output
+
+_TARGET_HELP = "a robots.txt file, - for standard input, a site's URL, or module:attribute naming an app or a policy"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise PolicyError(f"{message} (see {self.prog} --help)")
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError("expected a whole number of 1 or more")
+    return int(text)
+
+
+def add_commands(parser: argparse.ArgumentParser, *, with_target: bool) -> Any:
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(handler: Callable[..., int], *, on_target: bool = True) -> argparse.ArgumentParser:
+        summary = (handler.__doc__ or "").partition("\n")[0]
+        sub = commands.add_parser(handler.__name__, help=summary, description=handler.__doc__)
+        sub.set_defaults(handler=handler)
+        sub.add_argument("--json", action="store_true", help="print JSON")
+        if on_target:
+            if with_target:
+                sub.add_argument("target", metavar="TARGET", help=_TARGET_HELP)
+            sub.add_argument("--host", default="", help="the host to examine, where there are several")
+            sub.add_argument("--mount", default="", metavar="PREFIX", help="the prefix that the app is served under")
+        return sub
+
+    test = command(_commands.test)
+    test.add_argument("urls", nargs="+", metavar="URL", help="a path or a whole URL")
+    test.add_argument("--agent", action="append", metavar="NAME", help="a bot's name or a whole User-Agent; repeatable")
+    check = command(_commands.check)
+    check.add_argument("--strict", action="store_true", help="fail on warnings too")
+    check.add_argument("--ignore", action="append", default=[], metavar="ID", help="leave out a kind of finding")
+    check.add_argument("--fetch", action="store_true", help="also request the URLs in the sitemap")
+    check.add_argument("--limit", type=_positive, default=500, metavar="N", help="the most URLs to request (500)")
+    command(_commands.routes).add_argument("--agent", default="Googlebot", metavar="NAME", help="(Googlebot)")
+    command(_commands.build).add_argument("--out", metavar="DIR", help="write static files here, not to the store")
+    submit = command(_commands.submit)
+    submit.add_argument("urls", nargs="+", metavar="URL", help="a path or a whole URL")
+    submit.add_argument("--endpoint", default=ENDPOINT, help="the IndexNow service (%(default)s)")
+    command(_commands.bots, on_target=False)
+    return commands
+
+
+@contextmanager
+def _quiet_log() -> Iterator[None]:
+    """The commands report what went wrong themselves, in a line."""
+    handler, propagate = logging.NullHandler(), log.propagate
+    log.addHandler(handler)
+    log.propagate = False
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.propagate = propagate
+
+
+def execute(options: argparse.Namespace, output: Output) -> int:
+    try:
+        with _quiet_log():
+            return int(options.handler(options, output))
+    except BrokenPipeError:
+        # The reader has gone, as `head` does. Without this, Python complains again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    except _commands.Failure as error:
+        output.error(str(error))
+        return 1
+    except Exception as error:
+        output.error(str(error) if isinstance(error, PolicyError) else f"{type(error).__name__}: {error}")
+        return 2
+
+
+def run(arguments: Sequence[str], *, program: str, app: object = None) -> int:
+    parser = _Parser(prog=program, description="Test, audit and build robots.txt and sitemaps.")
+    add_commands(parser, with_target=app is None)
+    try:
+        options = parser.parse_args(arguments, argparse.Namespace(target=app))
+    except PolicyError as error:
+        Output(sys.stdout, sys.stderr).error(str(error))
+        return 2
+    return execute(options, Output(sys.stdout, sys.stderr, as_json=options.json))
+
+
+def main() -> int:
+    return run(sys.argv[1:], program="robots-middleware")

@@ -1,0 +1,194 @@
+"""The subcommands. Each one's docstring is its help, and its result is the exit status."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from .._base.errors import PolicyError, suggest
+from .._base.urls import split_url
+from ..audit._apps import AppTarget, SiteView
+from ..audit._explanation import Explanation
+from ..audit._files import FileTarget
+from ..audit._findings import ERROR, KINDS, condense
+from ..audit._targets import open_target
+from ..bots._catalogue import catalogue
+from ..policy import submit_for
+from ..sitemap._build import Builder
+from ..sitemap._indexnow import IndexNowError
+from ._export import export
+from ._output import Output
+
+MAJOR_BOTS = (
+    *("Googlebot", "bingbot", "Applebot", "DuckDuckBot", "YandexBot", "Baiduspider", "Yeti"),
+    *("GPTBot", "ClaudeBot", "Google-Extended", "CCBot", "OAI-SearchBot", "Claude-SearchBot", "PerplexityBot"),
+    "ChatGPT-User",
+)
+
+
+class Failure(Exception):
+    """The call was right, but the work could not be done."""
+
+
+@contextmanager
+def _opened(options: Namespace) -> Iterator[FileTarget | AppTarget]:
+    target = open_target(options.target, host=options.host, mount=options.mount)
+    with target.running.started() if isinstance(target, AppTarget) and target.running else nullcontext():
+        yield target
+
+
+def _app(target: FileTarget | AppTarget, options: Namespace) -> AppTarget:
+    if not isinstance(target, AppTarget):
+        raise PolicyError(f"{options.command} needs an app or a policy, given as module:attribute")
+    return target
+
+
+def test(options: Namespace, output: Output) -> int:
+    """Say whether a bot may fetch a URL, and why.
+
+    Exits with 0 if every URL is allowed for every bot shown, and otherwise with 1.
+    """
+    for url in options.urls:
+        if not (url.startswith("/") or split_url(url)):
+            raise PolicyError(f"{url!r} is neither a path that starts with '/' nor an http(s) URL")
+    with _opened(options) as target:
+        results = [[target.explain(url, agent) for agent in options.agent or MAJOR_BOTS] for url in options.urls]
+    output.data([_as_data(explanation) for row in results for explanation in row])
+    for row in results:
+        first = row[0]
+        if len(row) == 1:
+            output.line(first.url, " is ", first.verdict, " for ", first.agent)
+        else:
+            output.line(first.url)
+            headings = [label for label, _ in first.about_bot()]
+            cells = [[e.agent, e.verdict, *(text for _, text in e.about_bot(brief=True))] for e in row]
+            output.table(["bot", "verdict", *headings], cells)
+        for label, text in (first.about_bot() if len(row) == 1 else []) + first.about_page():
+            output.line(f"  {label:8} {text}")
+    return 0 if all(explanation.allowed for row in results for explanation in row) else 1
+
+
+def _as_data(explanation: Explanation) -> dict[str, Any]:
+    sources = [{"source": source, "tags": tags} for source, tags in explanation.tag_sources]
+    return explanation._asdict() | {"tag_sources": sources}
+
+
+def check(options: Namespace, output: Output) -> int:
+    """Look for mistakes.
+
+    Exits with 1 if there are errors or, with --strict, warnings.
+    """
+    for unknown in set(options.ignore).difference(KINDS):
+        raise PolicyError(f"--ignore: no finding is called {unknown!r}; {suggest(unknown, KINDS)}")
+    with _opened(options) as target:
+        if options.fetch and not (target.running if isinstance(target, AppTarget) else target.origin):
+            raise PolicyError("--fetch needs a site's URL or an app, not a file or a policy")
+        found = target.check(options.limit if options.fetch else 0, output.note)
+        findings = condense(finding for finding in found if finding.id not in options.ignore)
+    fields = ("id", "level", "place", "line", "message", "remedy")
+    output.data([{field: getattr(finding, field) for field in fields} for finding in findings])
+    for finding in findings:
+        output.line(f"{finding.place}: ", finding.level, f" [{finding.id}] {finding.message}")
+        output.line(f"  {finding.remedy}")
+    errors = sum(finding.level == ERROR for finding in findings)
+    output.line(
+        f"{_counted(errors, 'error')}, {_counted(len(findings) - errors, 'warning')}." if findings else "No findings."
+    )
+    return 1 if errors or (findings and options.strict) else 0
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def routes(options: Namespace, output: Output) -> int:
+    """List each route with its crawl verdict, its tags and its URLs in the sitemap."""
+    with _opened(options) as target:
+        reports = _app(target, options).view().routes(options.agent)
+    if not reports:
+        raise PolicyError("no routes are known; give an app that uses the Starlette, Flask or Django adapter")
+    output.data([report._asdict() for report in reports])
+    rows = [
+        [
+            r.route,
+            "allowed" if r.allowed else "disallowed",
+            ", ".join(r.tags) or "-",
+            _counted(r.sitemap_urls, "URL") if r.sitemap_urls else "-",
+        ]
+        for r in reports
+    ]
+    output.table(["route", options.agent, "tags", "sitemap"], rows)
+    return 0
+
+
+def build(options: Namespace, output: Output) -> int:
+    """Build the sitemap into the policy's store, or write robots.txt and the sitemaps as static files.
+
+    If it fails, it exits with 1 and the old files stay as they were.
+    """
+    with _opened(options) as target:
+        app = _app(target, options)
+        views = app.views() if options.out else [v for v in app.views() if v.site.settings.store and v.has_sitemap]
+        if not views:
+            raise PolicyError("there is no sitemap with a store to build into; set Policy(store=...), or give --out")
+        if options.out and views[1:]:
+            raise PolicyError("--out writes one site's files; choose the site with --host")
+        if options.out and not views[0].site.settings.origin:
+            raise PolicyError("--out needs Policy(origin=...), because a static file cannot ask the request")
+        try:
+            results = [_build(view, options.out and Path(options.out), output) for view in views]
+        except Exception as error:
+            raise Failure(f"the build failed, and the old files are untouched: {error!r}") from error
+    output.data(results)
+    for result in results:
+        output.line(f"Wrote {_counted(result['urls'], 'URL')} to {result['destination']}.")
+    return 0
+
+
+def _build(view: SiteView, directory: Path | None, output: Output) -> dict[str, Any]:
+    def progress(builder: Builder) -> None:
+        output.note(f"{_counted(builder.count, 'URL')} so far")
+
+    snapshot = builder = None
+    if directory is None:
+        builder = view.edition().publish(lambda: view.build(progress))
+    else:
+        if view.has_sitemap:
+            (snapshot, _, _), builder = view.build(progress)
+        export(view, snapshot, directory)
+    if builder:
+        for source, reason in builder.dropped.counts:
+            output.note(builder.dropped.describe(source, reason))
+    return {"urls": builder.count if builder else 0, "destination": str(directory or view.site.settings.store)}
+
+
+def submit(options: Namespace, output: Output) -> int:
+    """Tell search engines by IndexNow that URLs were added, changed or deleted."""
+    view = _app(open_target(options.target, host=options.host, mount=options.mount), options).view(options.urls[0])
+    try:
+        count = submit_for(view.site.settings, options.urls, view.mount, options.endpoint)
+    except IndexNowError as error:
+        raise Failure(f"{error} ({_counted(len(error.unsent), 'URL')} not sent)") from error
+    output.data({"submitted": count})
+    output.line(f"Submitted {_counted(count, 'URL')}.")
+    return 0
+
+
+def bots(options: Namespace, output: Output) -> int:
+    """List the bots that are known by name."""
+    rows, data = [], []
+    for entry in catalogue().values():
+        bot, fallback = entry.bot, [catalogue()[name].bot for name in entry.fallback]
+        traits = {
+            "ignores_star": entry.ignores_star,
+            "control_only": entry.control_only,
+            "verifiable": bool(entry.proof),
+        }
+        data.append({"token": bot, "operator": bot.operator, "purpose": bot.purpose, "fallback": fallback, **traits})
+        notes = [f"falls back to {name}" for name in fallback]
+        notes += [name.replace("_star", " *").replace("_", " ") for name, holds in traits.items() if holds]
+        rows.append([bot, bot.operator or "", bot.purpose or "", ", ".join(notes)])
+    output.data(data)
+    output.table(["name", "operator", "purpose", "notes"], rows)
+    return 0

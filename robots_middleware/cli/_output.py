@@ -1,0 +1,79 @@
+"""Tables and colour on a terminal, plain text in a pipe, or JSON."""
+
+import importlib.util
+import json
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+_STYLES = {"allowed": "green", "disallowed": "red", "error": "bold red", "warning": "yellow"}
+
+
+def clean(text: object) -> str:
+    """Much of what is printed comes from files and servers, and must not drive the terminal."""
+
+    def shown(match: re.Match[str]) -> str:
+        is_code = unicodedata.category(match[0]) in ("Cc", "Cf", "Cs", "Zl", "Zp")
+        return ascii(match[0])[1:-1] if is_code else match[0]
+
+    return re.sub("[^ -~]", shown, str(text))
+
+
+class Output:
+    """With `as_json`, only `data` goes to standard output."""
+
+    def __init__(self, stdout: Any, stderr: Any, *, as_json: bool = False) -> None:
+        self._stdout, self._stderr = stdout, stderr
+        self._as_json = as_json
+        self._console = None
+        if as_json or not stdout.isatty():
+            return
+        if importlib.util.find_spec("rich") is None:
+            self.note("For tables and colour, install robots-middleware[cli].")
+            return
+        from rich.console import Console
+
+        self._console = Console(file=stdout, highlight=False)
+
+    def _write(self, stream: Any, line: str) -> None:
+        encoding = getattr(stream, "encoding", None) or "utf-8"
+        stream.write(f"{line}\n".encode(encoding, "backslashreplace").decode(encoding))
+        stream.flush()
+
+    def data(self, value: object) -> None:
+        if self._as_json:
+            self._write(self._stdout, json.dumps(value, indent=2))
+
+    def note(self, text: str) -> None:
+        self._write(self._stderr, clean(text))
+
+    def error(self, text: str) -> None:
+        self.note(f"error: {' '.join(text.split())}")
+
+    def line(self, *pieces: str) -> None:
+        """A piece that is a verdict or a level gets its colour."""
+        if self._console:
+            from rich.text import Text
+
+            self._console.print(
+                Text.assemble(*((clean(piece), _STYLES.get(piece, "")) for piece in pieces)), soft_wrap=True
+            )
+        elif not self._as_json:
+            self._write(self._stdout, clean("".join(pieces)).rstrip())
+
+    def table(self, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+        cells = [[clean(cell) for cell in row] for row in rows]
+        if self._console:
+            from rich import box
+            from rich.table import Column, Table
+            from rich.text import Text
+
+            table = Table(*(Column(name, overflow="fold") for name in headings), box=box.SIMPLE_HEAD, show_edge=False)
+            for row in cells:
+                table.add_row(*(Text(cell, _STYLES.get(cell, "")) for cell in row))
+            self._console.print(table)
+            return
+        widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
+        for row in (list(headings), *cells):
+            self.line("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)))

@@ -1,0 +1,77 @@
+"""Assertions for your own tests. They answer offline, and a failure carries the whole explanation.
+
+`target` is an app, a policy, or "module:attribute" naming either.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+from ._base.errors import PolicyError, as_strings
+from .audit._apps import AppTarget
+from .audit._explanation import Explanation
+from .audit._findings import condense
+from .audit._pages import hides_from_search
+from .audit._targets import open_target
+
+__all__ = ["assert_allowed", "assert_disallowed", "assert_indexable", "assert_no_findings", "assert_noindex"]
+
+# pytest and unittest leave this module's frames out of a failure's traceback.
+__tracebackhide__ = __unittest = True
+
+
+def _explain(target: Any, url: str, agent: str) -> Explanation:
+    opened = open_target(target)
+    if isinstance(opened, AppTarget):
+        return opened.view(url).explain(url, agent, sitemap=False)
+    return opened.explain(url, agent)
+
+
+def _expect(holds: bool, expectation: str, explanation: Explanation) -> None:
+    if not holds:
+        raise AssertionError(f"Expected {explanation.url} to be {expectation}.\n{explanation}")
+
+
+def _with_tags(target: Any, url: str, response: Any) -> tuple[Explanation, bool]:
+    explanation = _explain(target, url, "Googlebot")
+    if explanation.tags is None:
+        raise PolicyError("target: a robots.txt alone has no tags; give an app or a policy")
+    if response is not None:
+        headers = response.headers
+        sent = (
+            ", ".join(headers.getlist("X-Robots-Tag")) if hasattr(headers, "getlist") else headers.get("X-Robots-Tag")
+        )
+        sources = (*explanation.tag_sources, ("the response", sent or "nothing"))
+        explanation = explanation._replace(tags=(sent,) if sent else (), tag_sources=sources)
+    return explanation, hides_from_search(explanation.tags or ())
+
+
+def assert_allowed(target: Any, url: str, agent: str) -> None:
+    """robots.txt lets this bot, given by name or User-Agent, fetch the URL."""
+    explanation = _explain(target, url, agent)
+    _expect(explanation.allowed, f"allowed for {agent}", explanation)
+
+
+def assert_disallowed(target: Any, url: str, agent: str) -> None:
+    explanation = _explain(target, url, agent)
+    _expect(not explanation.allowed, f"disallowed for {agent}", explanation)
+
+
+def assert_indexable(target: Any, url: str, *, response: Any = None) -> None:
+    """Googlebot may crawl the URL, and it is not noindex. Pass the page's `response` to count `add_tags` too."""
+    explanation, hidden = _with_tags(target, url, response)
+    _expect(explanation.allowed and not hidden, "indexable", explanation)
+
+
+def assert_noindex(target: Any, url: str, *, response: Any = None) -> None:
+    """The URL is noindex, and Googlebot may crawl it and so find that out."""
+    explanation, hidden = _with_tags(target, url, response)
+    _expect(hidden, "noindex", explanation)
+    _expect(explanation.allowed, "crawlable, or its noindex is never seen", explanation)
+
+
+def assert_no_findings(target: Any, *, ignore: str | Iterable[str] = ()) -> None:
+    """`robots-middleware check --strict` would pass. It runs the sitemap's sources."""
+    ignored = as_strings(ignore, "ignore")
+    findings = condense(f for f in open_target(target).check(0, lambda note: None) if f.id not in ignored)
+    if findings:
+        raise AssertionError("\n".join(["Expected no findings.", *map(str, findings)]))
