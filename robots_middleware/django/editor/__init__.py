@@ -1,0 +1,1 @@
+"""An optional app: staff edit robots.txt in the admin. List this package in INSTALLED_APPS."""
