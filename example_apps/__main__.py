@@ -1,0 +1,36 @@
+"""Serves one of the example blogs on this machine."""
+
+import argparse
+import importlib
+
+ASGI = ("fastapi", "starlette", "asgi")
+WSGI = ("flask", "django", "werkzeug")
+
+parser = argparse.ArgumentParser(prog="python -m example_apps", description=__doc__)
+parser.add_argument("name", nargs="?", default="fastapi", choices=ASGI + WSGI)
+parser.add_argument("--port", type=int, default=8000)
+options = parser.parse_args()
+
+app = importlib.import_module(f"example_apps.{options.name}_app").app
+url = f"http://127.0.0.1:{options.port}"
+print(
+    f"""The {options.name} blog is at {url}. In another terminal, try:
+
+  curl {url}/robots.txt
+  curl {url}/sitemap.xml
+  curl -i {url}/posts/next-week           # a draft: noindex
+  curl -i {url}/account/                  # @noindex
+  curl -i -A GPTBot {url}/posts/hello     # 403
+  curl -i -A GPTBot {url}/robots.txt      # 200
+  curl -i -A Googlebot {url}/posts/hello  # 200
+""",
+    flush=True,
+)
+if options.name in ASGI:
+    import uvicorn
+
+    uvicorn.run(app, host="127.0.0.1", port=options.port)
+else:
+    from werkzeug.serving import run_simple
+
+    run_simple("127.0.0.1", options.port, app, threaded=True)

@@ -1,0 +1,34 @@
+"""No framework at all."""
+
+from robots_middleware import add_tags, noindex
+from robots_middleware.asgi import RobotsMiddleware
+
+from . import blog
+
+
+def post(slug):
+    found = blog.find(slug)
+    if found and found.draft:
+        add_tags("noindex")
+    return found and blog.page(found.title)
+
+
+@noindex
+def account():
+    return blog.page("Your account")
+
+
+views = {"/": blog.home, "/account/": account, "/search": lambda: blog.page("Search")}
+
+
+async def site(scope, receive, send):
+    if scope["type"] != "http":
+        return
+    path = scope["path"].removeprefix(scope.get("root_path", ""))
+    html = views[path]() if path in views else post(path.removeprefix("/posts/"))
+    headers = [(b"content-type", b"text/html; charset=utf-8")]
+    await send({"type": "http.response.start", "status": 200 if html else 404, "headers": headers})
+    await send({"type": "http.response.body", "body": (html or "Not found\n").encode()})
+
+
+app = RobotsMiddleware(site, blog.make_policy())

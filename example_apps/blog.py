@@ -1,0 +1,73 @@
+"""What the examples share: the posts, in SQLite, and the pages' HTML."""
+
+import sqlite3
+from contextlib import closing
+from html import escape
+from typing import NamedTuple
+from urllib.parse import quote
+
+from robots_middleware import Group, Policy, Sitemap, Url, bots, robots_meta
+
+
+class Post(NamedTuple):
+    slug: str
+    title: str
+    updated: str
+    draft: bool
+
+    @property
+    def path(self):
+        return f"/posts/{quote(self.slug)}"
+
+
+# A shared in-memory database lasts while one connection to it stays open.
+_DATABASE = "file:example_blog?mode=memory&cache=shared"
+_keeper = sqlite3.connect(_DATABASE, uri=True, check_same_thread=False)
+with _keeper:
+    _keeper.execute("CREATE TABLE posts (slug TEXT PRIMARY KEY, title TEXT, updated TEXT, draft INTEGER)")
+    _keeper.executemany(
+        "INSERT INTO posts VALUES (?, ?, ?, ?)",
+        [
+            ("hello", "Hello, crawlers", "2026-11-02", False),
+            ("salt-&-김치", "Salt & 김치", "2026-12-01", False),
+            ("next-week", "Not ready yet", "2026-12-20", True),
+        ],
+    )
+
+
+def _select(condition, *values):
+    with closing(sqlite3.connect(_DATABASE, uri=True)) as database:
+        return [Post(*row) for row in database.execute(f"SELECT * FROM posts WHERE {condition}", values)]
+
+
+def published():
+    return _select("NOT draft")
+
+
+def find(slug):
+    return next(iter(_select("slug = ?", slug)), None)
+
+
+def page(title, body=""):
+    title = escape(title)
+    return f"<!doctype html><meta charset=utf-8>{robots_meta()}<title>{title}</title><h1>{title}</h1>{body}\n"
+
+
+def home():
+    links = "".join(f'<li><a href="{post.path}">{escape(post.title)}</a>' for post in published())
+    return page("Blog", f'<ul>{links}</ul><a href="/account/">Account</a> <a href="/search?q=salt">Search</a>')
+
+
+def sitemap_urls():
+    yield "/"
+    for post in published():
+        yield Url(post.path, lastmod=post.updated)
+
+
+def make_policy():
+    return Policy(
+        origin="https://blog.example",
+        rules=[Group("*", disallow="/search"), Group(bots.AI_TRAINING, disallow="/")],
+        sitemap=Sitemap(sitemap_urls),
+        enforce=True,
+    )
