@@ -1,0 +1,110 @@
+"""Real servers, and stand-ins for outside services, all on loopback."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+
+from .clients import eventually
+
+ROOT = Path(__file__).parents[2]
+ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "DJANGO_SETTINGS_MODULE"}
+ENVIRONMENT["PYTHONPATH"] = str(ROOT)
+
+SERVERS = {
+    "uvicorn": "uvicorn {app} --port {port} --log-level warning",
+    "gunicorn": "gunicorn {app} --bind 127.0.0.1:{port} --threads 4",
+    "gunicorn-preload": "gunicorn {app} --bind 127.0.0.1:{port} --workers 2 --preload",
+    "granian-asgi": "granian {app} --interface asgi --port {port}",
+    "granian-wsgi": "granian {app} --interface wsgi --port {port} --blocking-threads 4",
+}
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def program(name):
+    return shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin") or pytest.skip(f"{name} is not installed")
+
+
+@contextmanager
+def listening(command, port, *, cwd=ROOT, env=None, **options):
+    """Run a server until the block ends. What it printed is in `process.log`."""
+    with tempfile.TemporaryFile("w+") as log:
+        env = ENVIRONMENT | (env or {})
+        process = subprocess.Popen(command, cwd=cwd, env=env, stdout=log, stderr=log, start_new_session=True, **options)
+        process.log = lambda: os.pread(log.fileno(), 1_000_000, 0).decode()
+        process.url = f"http://127.0.0.1:{port}"
+
+        def is_up():
+            assert process.poll() is None, process.log()
+            with socket.socket() as probe:
+                return probe.connect_ex(("127.0.0.1", port)) == 0
+
+        try:
+            eventually(is_up, 60)
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+
+def app_server(server, app, *arguments, **options):
+    pytest.importorskip(server.partition("-")[0])
+    port = free_port()
+    command = SERVERS[server].format(app=app, port=port).split()
+    return listening([sys.executable, "-m", *command, *arguments], port, **options)
+
+
+def redis_server(port):
+    pytest.importorskip("redis")
+    return listening([program("redis-server"), "--port", str(port), "--bind", "127.0.0.1", "--save", ""], port)
+
+
+def python(code, *arguments, **options):
+    options = {"capture_output": True, "text": True, "timeout": 120, "env": ENVIRONMENT, **options}
+    return subprocess.run([sys.executable, "-c", code, *map(str, arguments)], **options)
+
+
+@contextmanager
+def stand_in(answer):
+    """An HTTP server. `answer(path, body)` gives status, headers and body. Requests are kept in `.seen`."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def respond(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            server.seen.append((self.path, self.headers, body))
+            status, headers, content = answer(self.path, body)
+            self.send_response(status)
+            for name, value in headers.items():
+                self.send_header(name, value)
+            self.end_headers()
+            with suppress(OSError):
+                for chunk in [content] if isinstance(content, bytes) else content:
+                    self.wfile.write(chunk)
+
+        do_GET = do_POST = respond
+
+        def log_message(self, *details):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.seen, server.url = [], f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
