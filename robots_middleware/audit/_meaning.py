@@ -1,6 +1,6 @@
 """Mistakes in what a robots.txt tells crawlers."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 from .._site.rulebook import Rules
 from ..bots._catalogue import CRAWLER_PURPOSES, catalogue
@@ -35,7 +35,7 @@ def shut_out(rules: Rules) -> set[str]:
     return {name for name in MAIN_ENGINES if not all(map(section_of(rules, name).allows, ("/", ANY_PAGE)))}
 
 
-def check_meaning(rules: Rules, source: str, *, live: bool = True, assets: Iterable[str] = ()) -> Iterator[Finding]:
+def check_meaning(rules: Rules, source: str, *, live: bool = True, assets: Sequence[str] = ()) -> Iterator[Finding]:
     if live:
         yield from _check_engines(rules, source)
         yield from _check_assets(section_of(rules, "Googlebot"), source, assets)
@@ -52,13 +52,16 @@ def _check_engines(rules: Rules, source: str) -> Iterator[Finding]:
         yield Finding(kind, source, message, rule.line.number)
 
 
-def _check_assets(section: Section, source: str, folders: Iterable[str]) -> Iterator[Finding]:
+def _check_assets(section: Section, source: str, folders: Sequence[str]) -> Iterator[Finding]:
     if not section.allows(ANY_PAGE):
         return
-    for folder in (*_ASSET_FOLDERS, *folders):
-        for extension in ("css", "js"):
-            rule = section.winner(f"{folder}~.{extension}")
-            if rule and not rule.allow:
+    for folder in (*folders, *_ASSET_FOLDERS):
+        for extension in (".css", ".js"):
+            rule = section.winner(f"{folder}~{extension}")
+            if rule is None or rule.allow:
+                continue
+            # The usual folders are only guesses, so a rule that covers one by accident (/a) says nothing.
+            if folder in folders or folder.strip("/") in rule.line.value or extension in rule.line.value:
                 message = f"{quoted(rule.line)} keeps Googlebot from CSS or scripts."
                 yield Finding("assets-blocked", source, message, rule.line.number)
 

@@ -25,7 +25,10 @@ DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": f"{_dir
 if _port := os.environ.get("ROBOTS_TEST_POSTGRES_PORT"):
     DATABASES["default"] = {
         "ENGINE": "django.db.backends.postgresql",
-        "NAME": "postgres", "USER": "postgres", "HOST": "127.0.0.1", "PORT": _port,
+        "NAME": "postgres",
+        "USER": "postgres",
+        "HOST": "127.0.0.1",
+        "PORT": _port,
     }
 
 INSTALLED_APPS = [

@@ -1,0 +1,108 @@
+"""How edited text reaches requests."""
+
+import pytest
+from django.core.handlers.asgi import ASGIHandler
+from django.core.handlers.wsgi import WSGIHandler
+from django.core.management import call_command
+from django.db import OperationalError, connection, transaction
+from django.db.backends.signals import connection_created
+from django.test import Client as DjangoClient
+
+from robots_middleware.django.editor import _cache
+
+from ..support.clients import GOOGLEBOT, GPTBOT, ORIGIN, Client, eventually
+
+BAN = "User-agent: GPTBot\nDisallow: /\n"
+
+
+@pytest.fixture(params=[WSGIHandler, ASGIHandler])
+def make_client(request, texts):
+    return lambda: Client(request.param())
+
+
+@pytest.fixture
+def on_query():
+    """Runs a function before each query on any connection that is opened from now on."""
+    hooks = []
+
+    def wrapper(execute, *query):
+        for hook in hooks:
+            hook()
+        return execute(*query)
+
+    def install(connection, **signal):
+        connection.execute_wrappers.append(wrapper)
+
+    connection_created.connect(install)
+    yield hooks
+    hooks.clear()
+    connection_created.disconnect(install)
+
+
+def test_a_save_feeds_the_file_enforcement_and_the_sitemap_at_once(make_client, texts):
+    client = make_client()
+    assert len(client.get("/sitemap.xml").locs) == 2
+    row = texts.create(text=f"User-agent: *\nDisallow: /a\n\n{BAN}")
+    assert client.get("/x", GPTBOT).status == client.get("/a", GOOGLEBOT).status == 403
+    assert client.get("/robots.txt").text.startswith(f"User-agent: *\nDisallow: /cart/\n\n{row.text}")
+    assert client.get("/sitemap.xml").locs == [f"{ORIGIN}/b"]
+    row.delete()
+    assert (client.get("/x", GPTBOT).status, len(client.get("/sitemap.xml").locs)) == (404, 2)
+
+
+def test_a_hosts_text_is_added_to_the_text_for_all(make_client, texts):
+    for host in ("", "m.site.test", "*.site.test"):
+        texts.create(host=host, text=f"# for {host or 'all'}")
+    client = make_client()
+    for host, expected in {"site.test": [], "M.site.test:81": ["m.site.test"], "a.site.test": ["*.site.test"]}.items():
+        lines = client.get("/robots.txt", host=host).text.splitlines()
+        assert [line[6:] for line in lines if line.startswith("#")] == ["all", *expected]
+
+
+def test_a_warm_request_makes_no_query(texts, on_query, monkeypatch):
+    monkeypatch.setattr(_cache, "SECONDS", 3600)
+    queries = []
+    on_query.append(lambda: queries.append(1))
+    client = Client(WSGIHandler())
+    for _ in range(5):
+        assert [client.get(path, GOOGLEBOT).status for path in ("/robots.txt", "/cart/")] == [200, 403]
+    assert len(queries) == 1
+
+
+def test_another_workers_save_arrives_and_outlasts_a_database_failure(
+    make_client, texts, on_query, monkeypatch, caplog
+):
+    monkeypatch.setattr(_cache, "SECONDS", 0.05)
+    client = make_client()
+    assert "GPTBot" not in client.get("/robots.txt").text
+    texts.bulk_create([texts.model(text=BAN)])  # sends no signal here, like a save in another process
+    eventually(lambda: client.get("/x", GPTBOT).status == 403)
+
+    def fail():
+        raise OperationalError("the database is down")
+
+    on_query.append(fail)
+    eventually(lambda: BAN in client.get("/robots.txt").text and "the last good copy stays" in caplog.text)
+    assert [client.get("/x", agent).status for agent in (GPTBOT, GOOGLEBOT)] == [403, 404]
+
+
+def test_before_migrate_the_rules_in_code_are_served(make_client):
+    call_command("migrate", "robots_editor", "zero", verbosity=0)
+    client = make_client()
+    assert "Disallow: /cart/" in client.get("/robots.txt").text
+    assert client.get("/cart/", GOOGLEBOT).status == 403
+
+
+def test_inside_a_test_cases_transaction(texts):
+    with transaction.atomic():
+        texts.create(text=BAN)
+        assert BAN.encode() in DjangoClient().get("/robots.txt").content
+
+
+def test_the_migrations_match_the_models_and_version_1_rows_open(texts):
+    call_command("makemigrations", "robots_editor", check=True, dry_run=True, verbosity=0)
+    call_command("migrate", "robots_editor", "0001", verbosity=0)
+    with connection.cursor() as cursor:
+        cursor.execute("INSERT INTO robots_editor_robotstext (host, text, version) VALUES ('', %s, 1)", [BAN])
+    call_command("migrate", "robots_editor", verbosity=0)
+    assert BAN in Client(WSGIHandler()).get("/robots.txt").text

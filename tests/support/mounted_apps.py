@@ -1,0 +1,24 @@
+"""Apps for the tests with nginx and Scrapy. The first two have no origin, so they depend on the proxy's set-up."""
+
+import fastapi
+import flask
+
+import robots_middleware
+from example_apps import werkzeug_app
+from robots_middleware import Group, Policy, Sitemap
+
+
+def policy():
+    rules, tags = Group("GPTBot", disallow="/blog/"), {"/blog/account": "noindex"}
+    return Policy(rules=rules, tags=tags, sitemap=Sitemap(discover=True), enforce=True)
+
+
+fastapi_app, flask_app = fastapi.FastAPI(), flask.Flask(__name__)
+for path in ("/about", "/account"):
+    fastapi_app.get(path)(lambda: "page")
+    flask_app.add_url_rule(path, path, lambda: "page")
+fastapi_app.add_middleware(robots_middleware.starlette.RobotsMiddleware, policy=policy())
+robots_middleware.flask.Robots(flask_app, policy())
+
+_rules = [Group("*", disallow="/search"), Group("Scrapy", disallow="/posts/", allow="/posts/hello$", inherit=True)]
+blog_naming_scrapy = robots_middleware.wsgi.RobotsMiddleware(werkzeug_app.site, Policy(rules=_rules, enforce=True))

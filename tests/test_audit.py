@@ -1,0 +1,164 @@
+"""What `check` finds, and what it leaves alone."""
+
+import flask
+import pytest
+
+from robots_middleware import Group, Policy, RobotsTxt, Sitemap, add_tags, bots, noindex, testing
+from robots_middleware.audit._findings import KINDS
+from robots_middleware.audit._targets import open_target
+from robots_middleware.flask import Robots
+
+from .support.clients import ORIGIN
+from .support.stacks import Page
+
+STAR = "User-agent: *\n"
+
+
+def found(target, fetch_limit=0):
+    return list(dict.fromkeys(open_target(target).check(fetch_limit, print)))
+
+
+def ids(target):
+    return [finding.id for finding in found(target)]
+
+
+@pytest.fixture
+def in_file(tmp_path):
+    def check(text):
+        (tmp_path / "robots.txt").write_bytes(text if isinstance(text, bytes) else text.encode())
+        return [(finding.id, finding.line) for finding in found(tmp_path / "robots.txt")]
+
+    return check
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        f"{STAR}Disallow:",
+        f"\ufeff# Hello\r\n{STAR.upper()} disallow : /admin/ \r\nSitemap: https://a.test/s.xml",
+        f"{STAR}Disallow: /a\nContent-Signal: /b/ search=yes, ai-train=no\nContent-Usage: train-ai=n\nX-Own: 1",
+        f"{STAR}Disallow: /a\nUser-agent: GPTBot\nUser-agent: AcmeBot\nDisallow: /",
+        f"{STAR}Disallow: /a\nUser-agent: Googlebot\nAllow: /a\nUser-agent: Mediapartners-Google\nDisallow:",
+        f"{STAR}Disallow: /\nAllow: /$",
+        f"{STAR}Disallow: /*.json$\nDisallow: /*.jsp\nUser-agent: YandexNews\nUser-agent: Exabot\nDisallow: /",
+    ],
+)
+def test_a_correct_file_has_no_findings(in_file, text):
+    assert in_file(text) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "kind", "line"),
+    [
+        (f"{STAR}Disallow: /", "site-closed", 2),
+        ("User-agent: Googlebot\nDisallow: /*", "site-closed", 2),
+        (f"{STAR}Disallow: /\nUser-agent: Googlebot\nAllow: /", "engine-blocked", 2),
+        ("User-agent: bingbot\nCrawl-delay: 5\n\nUser-agent: BadBot\nDisallow: /x", "groups-fused", 2),
+        (f"{STAR}Disallow: /admin\nUser-agent: Googlebot\nAllow: /", "group-escapes", 3),
+        (f"{STAR}Disallow: /*.css$", "assets-blocked", 2),
+        (f"{STAR}Disallow: /static/", "assets-blocked", 2),
+        (f"{STAR}Disalow: /a", "misspelt-key", 2),
+        (f"{STAR}Disallow /a", "misspelt-key", 2),
+        (f"{STAR}Alow: /a", "misspelt-key", 2),
+        (f"{STAR}Disallow: /a\n/b", "unreadable-line", 3),
+        ("User-agent: Googlbot\nDisallow: /a", "unknown-bot", 1),
+        ("User-agent: GPT-Bot\nDisallow: /a", "unknown-bot", 1),
+        ("User-agent: GPTBot, CCBot\nDisallow: /a", "unknown-bot", 1),
+        (f"Disallow: /a\n{STAR}Disallow:", "rule-outside-group", 1),
+        (f"{STAR}Disallow: admin", "rule-without-slash", 2),
+        (f"{STAR}Crawl-delay: 5s", "bad-crawl-delay", 2),
+        (f"{STAR}Noindex: /a", "noindex-line", 2),
+        ("Sitemap: /sitemap.xml", "relative-sitemap", 1),
+        (f"{STAR}Content-Signal: train-ai=no", "ai-signal-spelling", 2),
+        (f"{STAR}Content-Usage: train-ai=no", "ai-signal-spelling", 2),
+        ("#" * 100 + "\n" * 600_000, "file-too-large", None),
+        (STAR.encode("utf-16"), "file-unreadable", None),
+    ],
+    ids=lambda value: str(value)[:40],
+)
+def test_a_mistake_in_a_file(in_file, text, kind, line):
+    assert in_file(text) == [(kind, line)]
+
+
+def test_every_real_file_can_be_checked(data):
+    kinds = {finding.id for path in (data / "real-robots").iterdir() for finding in found(path)}
+    assert {"noindex-line", "group-escapes"} <= kinds <= set(KINDS)
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({"rules": [Group("*", disallow="/a"), Group(bots.AI, disallow="/"), Group("bingbot", inherit=True)]}, []),
+        ({"indexable": False, "origin": None}, []),
+        ({"origin": None}, ["no-origin"]),
+        ({"tags": {"/": "noindex"}}, ["site-closed"]),
+        ({"tags": {"/a/": "noindex"}, "rules": Group("*", disallow="/a")}, ["noindex-hidden"]),
+        ({"tags": {"/a/": "noindex"}, "rules": Group("*", disallow="/a/b")}, ["noindex-hidden"]),
+        ({"indexable": False, "rules": Group("*", disallow="/")}, ["noindex-hidden"]),
+        ({"rules": [Group("*", disallow="/a"), Group("bingbot", crawl_delay=5)]}, ["group-escapes"]),
+        ({"rules": Group("ClaudBot", disallow="/")}, ["unknown-bot"]),
+        ({"rules": RobotsTxt.parse(f"{STAR}Noindex: /a")}, ["noindex-line"]),
+        ({"rules": lambda: 1 / 0}, ["rules-failed"]),
+        ({"sitemap": Sitemap(lambda: 1 / 0)}, ["sitemap-failed"]),
+        ({"sitemap": Sitemap(["bad"])}, ["sitemap-empty", "sitemap-dropped"]),
+        ({"sitemap": Sitemap("/"), "rules": Group("*", disallow="/*.xml$")}, ["sitemap-blocked"]),
+    ],
+)
+def test_a_mistake_in_a_policy(settings, expected):
+    assert ids(Policy(**{"origin": ORIGIN, **settings})) == expected
+
+
+def test_mistakes_that_need_the_routes(routed_site):
+    policy = Policy(
+        origin=ORIGIN,
+        rules=Group("*", disallow="/me/"),
+        tags={"/acount/": "noindex", "/account": "noindex", "/p/old-": "noindex"},
+        sitemap=Sitemap(["/p/1", "/account/"]),
+    )
+    pages = Page("/robots.txt"), Page("/me/{name}", (noindex,)), Page("/account/"), Page("/p/{slug}")
+    findings = found(routed_site(policy, *pages).app)
+    assert [(finding.id, finding.source) for finding in findings] == [
+        ("shadowed", "route /robots.txt"),
+        ("unused-tag-pattern", "tags['/acount/']"),
+        ("noindex-hidden", "/robots.txt"),
+        ("sitemap-dropped", "/sitemap.xml"),
+    ]
+    assert findings[-1].message == "1 left out of 'pages' as noindex: '/account/'."
+
+
+def test_a_static_file_that_we_shadow(tmp_path):
+    (tmp_path / "robots.txt").touch()
+    app = flask.Flask(__name__, static_folder=tmp_path, static_url_path="")
+    Robots(app, Policy(origin=ORIGIN))
+    assert [finding.source for finding in found(app)] == [str(tmp_path / "robots.txt")]
+
+
+def test_assertions_pass_and_fail_with_the_explanation(routed_site):
+    policy = Policy(origin=ORIGIN, rules=Group("*", disallow="/both"))
+    app = routed_site(policy, Page("/me", (noindex,)), Page("/both", (noindex,))).app
+    testing.assert_indexable(app, "/")
+    testing.assert_noindex(app, "/me")
+    testing.assert_allowed(app, "/me", "GPTBot")
+    testing.assert_disallowed(policy, "/both", "GPTBot")
+    testing.assert_no_findings(app, ignore="noindex-hidden")
+    for assertion, arguments, explanation in [
+        (testing.assert_indexable, ["/me"], "noindex from view"),
+        (testing.assert_noindex, ["/"], "tags     none"),
+        (testing.assert_noindex, ["/both"], "its noindex is never seen"),
+        (testing.assert_allowed, ["/both", "GPTBot"], "line 2: Disallow: /both"),
+        (testing.assert_disallowed, ["/", "GPTBot"], "none matches"),
+        (testing.assert_no_findings, [], r"\[noindex-hidden\]"),
+    ]:
+        with pytest.raises(AssertionError, match=explanation):
+            assertion(app, *arguments)
+
+
+def test_assertions_count_add_tags_when_given_the_response():
+    app = flask.Flask(__name__)
+    app.get("/draft")(lambda: add_tags("noindex") or "")
+    Robots(app, Policy())
+    response = app.test_client().get("/draft")
+    testing.assert_noindex(app, "/draft", response=response)
+    with pytest.raises(AssertionError, match="noindex from the response"):
+        testing.assert_indexable(app, "/draft", response=response)
