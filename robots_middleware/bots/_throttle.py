@@ -2,20 +2,23 @@
 
 import math
 import time
+from typing import TYPE_CHECKING
 
 from limits import RateLimitItemPerSecond
 from limits.storage import MemoryStorage, RedisStorage
 from limits.strategies import MovingWindowRateLimiter
 
-from .._base.redis import SharedRedis
 from .._base.steps import PerProcess, Steps
+
+if TYPE_CHECKING:
+    from .._base.redis import SharedRedis
 
 BURST = 5
 MAX_DELAY = 86_400
 
 
 class Throttle(PerProcess):
-    def __init__(self, redis: SharedRedis | None) -> None:
+    def __init__(self, redis: "SharedRedis | None") -> None:
         self._redis = redis
         self._shared = redis and MovingWindowRateLimiter(
             RedisStorage("redis://", connection_pool=redis.client.connection_pool, key_prefix=redis.key("throttle"))

@@ -6,18 +6,20 @@ import threading
 import time
 from concurrent.futures import Future
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import dns.resolver
 
 from .._base.errors import log
 from .._base.fetch import fetch
 from .._base.http import Request
-from .._base.redis import SharedRedis
 from .._base.reloading import Reloading, timed
 from .._base.steps import PerProcess, Steps, Wait, start
 from ._catalogue import Bot, catalogue
 from ._options import Verify
+
+if TYPE_CHECKING:
+    from .._base.redis import SharedRedis
 
 Address: TypeAlias = IPv4Address | IPv6Address
 Networks: TypeAlias = list[IPv4Network | IPv6Network]
@@ -39,7 +41,7 @@ class _Lookup(NamedTuple):
 
 
 class Verifier(PerProcess):
-    def __init__(self, options: Verify, redis: SharedRedis | None) -> None:
+    def __init__(self, options: Verify, redis: "SharedRedis | None") -> None:
         self._options = options
         self._redis = redis
         proofs = {name: entry.proof for name, entry in catalogue().items() if entry.proof}
