@@ -75,7 +75,7 @@ class _Tail:
 class _Node(Generic[T]):
     """A literal prefix, with all that applies to a target which starts with it."""
 
-    __slots__ = ("parent", "plain", "prefix", "wild")
+    __slots__ = ("parent", "plain", "prefix", "wild", "wild_without_query")
 
     def __init__(
         self, prefix: str, parent: "_Node[T] | None", plain: list[T], wild: list[tuple[str, _Tail, T]]
@@ -86,6 +86,10 @@ class _Node(Generic[T]):
         self.wild: tuple[list[tuple[str, _Tail, T]], ...] = parent.wild if parent else ()
         if wild:
             self.wild += (wild,)
+        # Most wildcards in real files are about the query, and most targets have none.
+        self.wild_without_query: tuple[list[tuple[str, _Tail, T]], ...] = parent.wild_without_query if parent else ()
+        if about_path := [candidate for candidate in wild if "?" not in candidate[0]]:
+            self.wild_without_query += (about_path,)
 
 
 class PatternIndex(Generic[T]):
@@ -118,7 +122,7 @@ class PatternIndex(Generic[T]):
         while not target.startswith(node.prefix):
             node = node.parent
         found = node.plain
-        for candidates in node.wild:
+        for candidates in node.wild if "?" in target else node.wild_without_query:
             for longest_piece, tail, value in candidates:
                 if longest_piece in target and tail.fits(target):
                     found += (value,)

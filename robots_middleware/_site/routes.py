@@ -127,7 +127,7 @@ class Framework:
         return table
 
     def marks_for(self, request: Request) -> Marks:
-        tagged = self.table().tagged
+        tagged = self.table().tagged if self.knows_routes else None
         if tagged is None or not tagged.matches(request.app_path):
             return ()
         return self.resolve(unquote(request.app_path), request.method, request.host())

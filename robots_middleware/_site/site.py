@@ -193,10 +193,10 @@ class Site:
 
     def marks_of(self, request: Request, content_type: str = "") -> Marks:
         table = self.settings.tags
-        marks = table.for_target(request.target) if table.by_pattern else ()
+        marks = table.for_target(request.target)
         if content_type:
             marks += table.for_content_type(content_type)
-        own = request.marks + self.framework.marks_for(request) if self.framework.knows_routes else request.marks
+        own = request.marks + self.framework.marks_for(request)
         return marks + tuple(sorted(own, key=itemgetter(0))) if own else marks
 
     def tags_of(self, request: Request, content_type: str = "") -> Tags:
@@ -210,16 +210,21 @@ class Site:
 
         `names` is Content-Type and X-Robots-Tag, in lower case and in the type that the headers have.
         """
-        content_type = ""
-        if self.settings.tags.by_media_type:
+        table, content_type = self.settings.tags, ""
+        if table.by_media_type:
             for name, value in headers:
                 if name.lower() == names[0]:
                     content_type = _text(value)
-        marks = self.marks_of(request, content_type)
-        if not marks and self.settings.indexable:
+        # Most responses get no tag, and this is all that they pay.
+        if self.settings.indexable and not (
+            request.marks
+            or table.index.matches(request.target)
+            or (content_type and table.for_content_type(content_type))
+            or self.framework.marks_for(request)
+        ):
             return None
-        layers = tuple([mark.tags for mark in marks])
-        if not any(layers) and self.settings.indexable:
+        layers = tuple([mark.tags for mark in self.marks_of(request, content_type)])
+        if self.settings.indexable and not any(layers):
             return None
         kept, own_lines = [], []
         for name, value in headers:

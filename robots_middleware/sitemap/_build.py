@@ -5,12 +5,13 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Iterable
 from datetime import UTC, date, datetime
+from urllib.parse import quote
 
 from .._base.errors import log
-from .._base.urls import is_plain_path, routed
+from .._base.urls import routed
 from . import _formats as formats
 from ._entries import Url
-from ._locations import MAX_URL_LENGTH, UNKNOWN_ORIGIN, Unusable, absolute, split_location
+from ._locations import MAX_URL_LENGTH, UNKNOWN_ORIGIN, Unusable, absolute, is_simple_path, split_location
 from ._options import Sitemap
 from ._snapshot import File, compress
 
@@ -100,13 +101,17 @@ class Builder:
         for item in items:
             entry = item if isinstance(item, Url) else Url(item)  # type: ignore[arg-type]
             loc = entry.loc
-            if type(loc) is str and is_plain_path(loc) and len(loc) <= longest_path:
-                url, reason = origin + loc, excluded(loc)
+            # Nearly every URL is simple, and is spared the work that `_examine` does.
+            path = (loc if loc.isascii() else quote(loc)) if type(loc) is str and is_simple_path(loc) else ""
+            if 0 < len(path) <= longest_path:
+                url = escaped = origin + path
+                reason = excluded(path)
             else:
                 url, reason = self._examine(loc)
+                escaped = formats.escape_url(url)
             if reason or url in seen:
                 self.drop(reason or DUPLICATE, loc)
-            elif self._write(url, entry):
+            elif self._write(escaped, entry):
                 self.count += 1
                 if self.count <= DUPLICATE_MEMORY:
                     seen.add(url)
@@ -133,9 +138,8 @@ class Builder:
             self.drop(f"an image, video or alternate that is {problem}", loc)
             return None
 
-    def _write(self, url: str, entry: Url) -> bool:
-        lastmod = entry.lastmod
-        fields = f"<lastmod>{formats.timestamp(lastmod)}</lastmod>" if lastmod else ""
+    def _write(self, escaped_url: str, entry: Url) -> bool:
+        lastmod, fields = entry.lastmod, ""
         if entry.changefreq:
             fields += f"<changefreq>{entry.changefreq}</changefreq>"
         if entry.priority is not None:
@@ -143,7 +147,11 @@ class Builder:
         extended = entry.alternates or entry.images or entry.videos or entry.news
         if extended:
             fields += "".join(formats.extensions(entry, self._locate_part))
-        line = f"<url><loc>{formats.escape_url(url)}</loc>{fields}</url>\n"
+        if lastmod:
+            when = lastmod.isoformat() if type(lastmod) is date else formats.timestamp(lastmod)
+            line = f"<url><loc>{escaped_url}</loc><lastmod>{when}</lastmod>{fields}</url>\n"
+        else:
+            line = f"<url><loc>{escaped_url}</loc>{fields}</url>\n"
         size = len(line.encode()) if extended else len(line)
 
         page, options = self._page, self._options

@@ -10,6 +10,10 @@ MAX_URL_LENGTH = 2047
 # It is long so that a file still keeps to its byte limit afterwards.
 UNKNOWN_ORIGIN = f"https://{'x' * 57}.origin.invalid"
 
+# A path that is the same in a URL, in XML and to a router, once its letters are percent-encoded.
+# `\w` covers the ASCII ranges too, but takes twice as long to test.
+is_simple_path = re.compile(r"/(?!/)[A-Za-z0-9/._~\-\w]*").fullmatch
+
 _LONE_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
 _ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}")
 _SAFE = PATH_DELIMITERS.replace("[]", "") + "?%*$"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 
 from .._base.errors import PolicyError
 from .._base.patterns import PatternIndex, check_pattern, normalize_pattern, routed_spellings
@@ -39,18 +40,19 @@ class TagTable:
                     f"did you mean {'/' + key!r}?"
                 )
         self.by_pattern.sort(key=lambda entry: len(entry[0]))
-        self._index = PatternIndex(
+        self.index = PatternIndex(
             (spelling, position)
             for position, (pattern, _) in enumerate(self.by_pattern)
             for spelling in routed_spellings(pattern)
         )
+        self.for_content_type = lru_cache(maxsize=64)(self._for_content_type)
 
     def for_target(self, target: str) -> Marks:
         """From the shortest pattern to the longest."""
-        found = self._index.matches(target)
+        found = self.index.matches(target)
         return tuple([self.by_pattern[position][1] for position in sorted(found)]) if found else ()
 
-    def for_content_type(self, content_type: str) -> Marks:
+    def _for_content_type(self, content_type: str) -> Marks:
         media_type = content_type.partition(";")[0].strip().lower()
         family = self.by_media_type.get(media_type.partition("/")[0] + "/*", ())
         return family + self.by_media_type.get(media_type, ())
