@@ -1,0 +1,1 @@
+"""Measures this package beside its peers. docs/benchmarks.md has the method and the figures."""
