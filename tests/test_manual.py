@@ -1,0 +1,44 @@
+"""The README and the docs: their examples run, their links lead somewhere, and their tables are complete."""
+
+import re
+import sysconfig
+
+import pytest
+
+from robots_middleware.audit._findings import KINDS
+
+from .support.manual import BLOCK, follow
+from .support.servers import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def prose(page):
+    return BLOCK.sub("", page.read_text("utf-8"))
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if "```python" in p.read_text("utf-8") or "```console" in p.read_text("utf-8")], ids=lambda page: page.stem)
+def test_the_examples_do_what_the_page_shows(page, tmp_path):
+    follow(page, tmp_path, sysconfig.get_path("scripts"))
+
+
+def test_a_page_that_shows_the_wrong_output_fails(tmp_path):
+    (tmp_path / "page.md").write_text("```console\n$ echo one\ntwo\n```\n")
+    with pytest.raises(AssertionError, match="The page shows"):
+        follow(tmp_path / "page.md", tmp_path, sysconfig.get_path("scripts"))
+
+
+def test_links_lead_somewhere():
+    links = [(page, *link) for page in PAGES for link in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose(page))]
+    for page, path, anchor in links:
+        target = page.parent / path if path else page
+        assert target.exists(), (page.name, path)
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", prose(target))
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings], (page.name, anchor)
+    assert {ROOT / path for page, path, _ in links if page == PAGES[0]} >= set(PAGES[1:])
+
+
+def test_every_finding_is_listed_with_its_level():
+    listed = re.findall(r"(?m)^\| `([a-z-]+)` \| (error|warning) \|", prose(ROOT / "docs" / "command-line.md"))
+    assert dict(listed) == {name: level for name, (level, _) in KINDS.items()}
