@@ -26,6 +26,8 @@ from .sitemap._options import Listing, Sitemap
 from .tags._marks import Marker
 from .tags._merge import meta_tags
 
+__all__ = ["Policy", "current_bot", "in_sitemap", "robots_meta", "submit_urls"]
+
 T = TypeVar("T")
 _Rules: TypeAlias = "Group | RobotsTxt | os.PathLike[str]"
 

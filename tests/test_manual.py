@@ -17,7 +17,11 @@ def prose(page):
     return BLOCK.sub("", page.read_text("utf-8"))
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if "```python" in p.read_text("utf-8") or "```console" in p.read_text("utf-8")], ids=lambda page: page.stem)
+@pytest.mark.parametrize(
+    "page",
+    [p for p in PAGES if "```python" in p.read_text("utf-8") or "```console" in p.read_text("utf-8")],
+    ids=lambda page: page.stem,
+)
 def test_the_examples_do_what_the_page_shows(page, tmp_path):
     follow(page, tmp_path, sysconfig.get_path("scripts"))
 
@@ -35,7 +39,10 @@ def test_links_lead_somewhere():
         assert target.exists(), (page.name, path)
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", prose(target))
-            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings], (page.name, anchor)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings], (
+                page.name,
+                anchor,
+            )
     assert {ROOT / path for page, path, _ in links if page == PAGES[0]} >= set(PAGES[1:])
 
 

@@ -29,9 +29,7 @@ def test_on_postgresql():
         serve = [f"{programs}/postgres", "-D", directory, "-h", "127.0.0.1", "-p", str(port), "-k", directory, "-F"]
         with listening(serve, port, cwd=directory, user=user) as server:
             eventually(lambda: "ready to accept connections" in server.log())
-            tests = (
-                "tests/editor tests/test_django.py tests/test_django_checks.py --ignore tests/editor/test_browser.py"
-            )
+            tests = "tests/django_adapter tests/editor --ignore tests/editor/test_browser.py"
             result = subprocess.run(
                 [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *tests.split()],
                 cwd=ROOT,

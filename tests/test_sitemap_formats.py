@@ -114,6 +114,13 @@ def test_no_text_breaks_a_file(path, title):
         assert len(etree.fromstring(client.get(f"/sitemap.{kind}").body))
 
 
+@given(st.text(st.sampled_from("a/._~-é김²%&' ") | st.characters(), max_size=8))
+def test_a_path_is_written_as_its_whole_url_is(path):
+    """A simple path takes a short cut through the builder, and a whole URL never does."""
+    as_path, as_url = (client_for(["/", f"{start}/x{path}"]).get("/sitemap.xml").text for start in ("", ORIGIN))
+    assert as_path == as_url
+
+
 @pytest.mark.parametrize("origin", [ORIGIN, None])
 def test_files_are_split_by_bytes(origin):
     entries = [Url(f"/{n}", news=news("é" * 200)) for n in range(100)]

@@ -7,7 +7,7 @@ from django.core.management import call_command
 
 from robots_middleware import Group, Policy, Sitemap
 
-from .support.clients import ORIGIN
+from ..support.clients import ORIGIN
 
 OURS = "robots_middleware.django.RobotsMiddleware"
 LIVE = Policy(origin=ORIGIN)
