@@ -62,6 +62,8 @@ def test_googles_verdicts_on_real_files(data):
         ("User-agent: ChatGPT  Agent\nDisallow: /", "ChatGPT Agent", "/", False),
         ("User-agent: *bot\nDisallow: /", "a", "/", True),
         ("User-agent: * and more\nDisallow: /", "a", "/", False),
+        ("User-agent: *\vmore\nDisallow: /", "a", "/", False),
+        ("User-agent: *\fmore\nDisallow: /", "a", "/", False),
         ("User-agent: a\nCrawl-delay: 1\n\nUser-agent: b\nDisallow: /", "a", "/", False),
         ("User agent: a\nDisalow: /", "a", "/", False),
         ("User-agent a\nDisallow / x", "a", "/", True),

@@ -52,6 +52,9 @@ class Line(NamedTuple):
             value = self.value
             if self.kind in (ALLOW, DISALLOW):
                 value = _NOT_ASCII.sub(lambda run: percent_encode(run[0], ""), value)
+            elif self.kind == AGENT and value.startswith(("*\v", "*\f")):
+                # Only white space after the star lets it stand for everyone, and these two are not printed.
+                value = f"* {value[2:]}"
             key = self.kind if self.kind in _SPELLINGS else _EXTENSIONS[self.key.lower()]
             standard = f"{key}: {_printable(value)}".rstrip(" ")
             # Past the limit a reader would cut the line, and so change its meaning.
