@@ -3,9 +3,11 @@
 import asyncio
 from collections.abc import Awaitable, Callable, MutableMapping
 from typing import Any
+from urllib.parse import unquote
 
 from ._base.http import Request, current_request
 from ._base.steps import run_async
+from ._base.urls import encode_path
 from ._site.routes import Framework
 from .policy import Policies, attach, site_for
 
@@ -28,12 +30,24 @@ class _Request(Request):
     def client_address(self) -> str:
         return str((self.native.get("client") or [""])[0])
 
+    def rewritten_path(self) -> str | None:
+        path = self.native["path"]
+        return None if path == self.path else encode_path(_below(unquote(self.mount), path))
+
+
+def _below(mount: str, path: str) -> str:
+    """Servers differ on whether the path includes the mount prefix."""
+    mount = mount.rstrip("/")
+    return path[len(mount) :] if f"{path}/".startswith(f"{mount}/") else path
+
 
 class RobotsMiddleware:
     """`app = RobotsMiddleware(app, policy)`"""
 
     def __init__(self, app: Callable[..., Awaitable[None]], policy: Policies) -> None:
         self.app = app
+        # FastAPI(root_path=...) replaces the server's, but only once the request has passed us.
+        self._own_mount = app.root_path if hasattr(app, "include_router") and hasattr(app, "root_path") else ""
         self._robots_hosts = attach(policy, self._framework())
 
     def _framework(self) -> Framework:
@@ -49,10 +63,8 @@ class RobotsMiddleware:
             if name == b"user-agent":
                 # Repeated headers are joined, as a WSGI server joins them.
                 user_agent = user_agent + b"," + value if user_agent else value
-        path, mount = scope["path"], scope.get("root_path", "")
-        # Servers differ on whether the path includes the mount prefix.
-        if mount and f"{path}/".startswith(f"{mount.rstrip('/')}/"):
-            path = path[len(mount.rstrip("/")) :]
+        mount = self._own_mount or scope.get("root_path", "")
+        path = _below(mount, scope["path"]) if mount else scope["path"]
         query = scope.get("query_string", b"").decode("utf-8", "surrogateescape")
         request = _Request(scope, scope["method"], mount, path, query, user_agent.decode("latin-1"))
         site = self._robots_hosts.only or site_for(self._robots_hosts, request)

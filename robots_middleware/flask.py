@@ -4,7 +4,7 @@ import re
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import copy_context
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import click
@@ -15,6 +15,7 @@ from werkzeug.routing import MapAdapter, Rule
 
 from . import wsgi
 from ._base.errors import PolicyError
+from ._base.http import Request
 from ._base.urls import encode_path, split_host
 from ._site.routes import Framework, Route, path_pattern, wrapped_by_login
 from .policy import Policies, robots_meta
@@ -74,12 +75,14 @@ class _Flask(Framework):
     def __init__(self, app: Flask) -> None:
         self._app = app
         self._routed: Container[int] = ()
+        self._known_marks = lru_cache(maxsize=2048)(self._marks)
 
     def version(self) -> object:
         return len(self._app.view_functions)
 
     def routes(self) -> Sequence[Route]:
         self._routed = routed_ids(self._app.view_functions.values())
+        self._known_marks.cache_clear()
         return [self._describe(rule) for rule in self._app.url_map.iter_rules()]
 
     def _marks(self, endpoint: str, method: str) -> Marks:
@@ -120,12 +123,22 @@ class _Flask(Framework):
             return self._app.url_map.bind(main, subdomain=name.removesuffix(f".{main}"), **options)
         return self._app.url_map.bind(host if split_host(host) else name, **options)
 
-    def resolve(self, path: str, method: str, host: str) -> Marks:
+    def marks_for(self, request: Request) -> Marks:
+        if self.table().tagged is None:
+            return ()
+        flask_request = request.native.get("werkzeug.request") if isinstance(request.native, dict) else None
+        rule = getattr(flask_request, "url_rule", None)
+        if rule is not None and rule.map is self._app.url_map:
+            return self._known_marks(rule.endpoint, request.method[:16])
+        # No view was chosen: a middleware answered, or the request is an imagined one.
+        return super().marks_for(request)
+
+    def resolve(self, request: Request, path: str) -> Marks:
         try:
-            endpoint, _ = self._bind(host).match(path, method)
+            endpoint, _ = self._bind(request.host()).match(path, request.method)
         except HTTPException:
             return ()
-        return self._marks(endpoint, method)
+        return self._marks(endpoint, request.method)
 
     @contextmanager
     def context(self, origin: str, mount: str) -> Iterator[None]:

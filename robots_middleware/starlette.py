@@ -13,6 +13,7 @@ from starlette.routing import Route as HttpRoute
 
 from . import asgi
 from ._base.errors import PolicyError
+from ._base.http import Request
 from ._base.urls import encode_path, split_host
 from ._site.routes import Framework, Route, path_pattern, wrapped_by_login
 from .tags._marks import Marks, marked_routers, marks_on, routed_ids, view_marks
@@ -169,15 +170,15 @@ class _Starlette(Framework):
         self._matchers = [(leaf.template.partition("{")[0], regex, leaf, route) for leaf, regex, route in described]
         return [route for *_, route in described]
 
-    def resolve(self, path: str, method: str, host: str) -> Marks:
+    def resolve(self, request: Request, path: str) -> Marks:
         for start, regex, leaf, route in self._matchers:
             if not path.startswith(start) or not regex.match(path):
                 continue
-            if leaf.host and not leaf.host.match((split_host(host) or ("",))[0]):
+            if leaf.host and not leaf.host.match((split_host(request.host()) or ("",))[0]):
                 continue
             methods = getattr(leaf.route, "methods", None)
-            if not methods or method in methods:
-                return route.marks(method)
+            if not methods or request.method in methods:
+                return route.marks(request.method)
         return ()
 
     def _static_mounts(self) -> Iterator[tuple[str, Any]]:

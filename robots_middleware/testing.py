@@ -11,7 +11,7 @@ from .audit._apps import AppTarget
 from .audit._explanation import Explanation
 from .audit._findings import condense
 from .audit._pages import hides_from_search
-from .audit._targets import open_target
+from .audit._targets import check_url, open_target
 
 __all__ = ["assert_allowed", "assert_disallowed", "assert_indexable", "assert_no_findings", "assert_noindex"]
 
@@ -20,6 +20,7 @@ __tracebackhide__ = __unittest = True
 
 
 def _explain(target: Any, url: str, agent: str) -> Explanation:
+    check_url(url)
     opened = open_target(target)
     if isinstance(opened, AppTarget):
         return opened.view(url).explain(url, agent, sitemap=False)
@@ -60,6 +61,8 @@ def assert_indexable(target: Any, url: str, *, response: Any = None) -> None:
     """Googlebot may crawl the URL, and it is not noindex. Pass the page's `response` to count `add_tags` too."""
     explanation, hidden = _with_tags(target, url, response)
     _expect(explanation.allowed and not hidden, "indexable", explanation)
+    status = getattr(response, "status_code", 200)
+    _expect(status == 200, f"indexable, but it answers {status}", explanation)
 
 
 def assert_noindex(target: Any, url: str, *, response: Any = None) -> None:

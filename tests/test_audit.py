@@ -3,7 +3,18 @@
 import flask
 import pytest
 
-from robots_middleware import Group, Policy, RobotsTxt, Sitemap, add_tags, bots, noindex, testing
+from robots_middleware import (
+    Group,
+    Policy,
+    PolicyError,
+    RobotsTxt,
+    Sitemap,
+    add_tags,
+    bots,
+    in_sitemap,
+    noindex,
+    testing,
+)
 from robots_middleware.audit._findings import KINDS
 from robots_middleware.audit._targets import open_target
 from robots_middleware.flask import Robots
@@ -63,6 +74,7 @@ def test_a_correct_file_has_no_findings(in_file, text):
         (f"{STAR}Alow: /a", "misspelt-key", 2),
         (f"{STAR}Disallow: /a\n/b", "unreadable-line", 3),
         ("User-agent: Googlbot\nDisallow: /a", "unknown-bot", 1),
+        ("User-agent: GTPBot\nDisallow: /a", "unknown-bot", 1),
         ("User-agent: GPT-Bot\nDisallow: /a", "unknown-bot", 1),
         ("User-agent: GPTBot, CCBot\nDisallow: /a", "unknown-bot", 1),
         (f"Disallow: /a\n{STAR}Disallow:", "rule-outside-group", 1),
@@ -99,6 +111,7 @@ def test_every_real_file_can_be_checked(data):
         ({"rules": [Group("*", disallow="/a"), Group("bingbot", crawl_delay=5)]}, ["group-escapes"]),
         ({"rules": Group("ClaudBot", disallow="/")}, ["unknown-bot"]),
         ({"rules": RobotsTxt.parse(f"{STAR}Noindex: /a")}, ["noindex-line"]),
+        ({"rules": Group("*", disallow=["/users/{id}", "/u/<int:id>/edit"])}, ["route-in-rule"] * 2),
         ({"rules": lambda: 1 / 0}, ["rules-failed"]),
         ({"sitemap": Sitemap(lambda: 1 / 0)}, ["sitemap-failed"]),
         ({"sitemap": Sitemap(["bad"])}, ["sitemap-empty", "sitemap-dropped"]),
@@ -125,6 +138,12 @@ def test_mistakes_that_need_the_routes(routed_site):
         ("sitemap-dropped", "/sitemap.xml"),
     ]
     assert findings[-1].message == "1 left out of 'pages' as noindex: '/account/'."
+
+
+def test_a_hidden_route_is_a_finding_only_if_it_was_asked_for(routed_site):
+    policy = Policy(origin=ORIGIN, rules=Group("*", disallow="/search"), sitemap=Sitemap(discover=True))
+    pages = Page("/"), Page("/me", (noindex,)), Page("/search"), Page("/both", (noindex, in_sitemap))
+    assert [f.message for f in found(routed_site(policy, *pages).app)] == ["1 left out of 'pages' as noindex: '/both'."]
 
 
 def test_a_static_file_that_we_shadow(tmp_path):
@@ -162,3 +181,11 @@ def test_assertions_count_add_tags_when_given_the_response():
     testing.assert_noindex(app, "/draft", response=response)
     with pytest.raises(AssertionError, match="noindex from the response"):
         testing.assert_indexable(app, "/draft", response=response)
+    with pytest.raises(AssertionError, match="it answers 404"):
+        testing.assert_indexable(app, "/none", response=app.test_client().get("/none"))
+
+
+@pytest.mark.parametrize("arguments", [("private/x", "GPTBot"), ("GPTBot", "/private/x")])
+def test_an_assertion_does_not_pass_on_what_is_not_a_url(arguments):
+    with pytest.raises(PolicyError, match="neither a path"):
+        testing.assert_allowed(Policy(rules=Group("*", disallow="/private/")), *arguments)

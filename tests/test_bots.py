@@ -72,6 +72,10 @@ def test_star_holds_no_library_feed_reader_monitor_preview_or_webhook():
         "FreshRSS/1.11.2 (Linux; https://freshrss.org) like Googlebot",
         "Mozilla/5.0 AppleWebKit/537.36 (KHTML, like Gecko); compatible; ChatGPT-User/1.0; +https://openai.com/bot",
         "Mozilla/5.0 (Linux; Android 7.1.1; Yeti Build/NMF26Q) AppleWebKit/537.36 Chrome/99.0 Safari/537.36",
+        "Mozilla/5.0 (Linux; Android 7.1.1; Yeti Build/NMF26Q; wv) Chrome/99.0 App/1 (https://app.test)",
+        "Mozilla/5.0 (compatible; MSIE 10.0; Windows NT 6.1; Trident/6.0; Daum)",
+        "YETI/2.0 (com.yeti.app; build:1; iOS 17.0.0) Alamofire/5.6.4",
+        *(f"{app}/7.1 CFNetwork/1474 Darwin/23.0.0" for app in ("Daum", "SogouSearch", "Trove")),
     ],
 )
 def test_star_leaves_these_alone(agent):
@@ -100,6 +104,10 @@ def test_star_leaves_these_alone(agent):
         ("Pinterest", "Pinterest/12.3 CFNetwork/1494 Darwin/23.4", False),
         ("ChatGPT Agent", "ChatGPT/1.2026 (iOS 19.1; iPhone17,1)", False),
         ("Instagram", "Mozilla/5.0 (Linux; Android 9; X19) Chrome/99 Instagram 1 Android (28/9; ABBOT; X19)", False),
+        ("Daum", "Daum/7.1 CFNetwork/1474 Darwin/23.0.0", False),
+        ("Acme", "Acme/7.1 CFNetwork/1474 Darwin/23.0.0", True),
+        (bots.PREVIEWS, "Slackbot 1.0 (+https://api.slack.com/robots)", False),
+        (bots.PREVIEWS, "Slackbot-LinkExpanding 1.0 (+https://api.slack.com/robots)", True),
         ("Google-Extended", "Google-Extended", False),
         ("Googlebot-News", GOOGLEBOT, False),
         ("facebookexternalhit", "facebookexternalhit/1.1", True),

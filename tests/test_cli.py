@@ -144,7 +144,9 @@ def test_check_fetch_on_a_site_is_bounded_and_keeps_to_its_origin(run):
     with stand_in(answer) as site, stand_in(answer) as other:
         _, findings, note = run("check", site.url, "--fetch", "--limit", "3", "--json")
     assert [finding["id"] for finding in findings] == ["url-redirects", "sitemap-dropped"]
-    assert (len(site.seen), other.seen, note) == (6, [], "Stopped after 3 URLs; the sitemap has more.\n")
+    assert (len(site.seen), other.seen) == (6, [])
+    assert f"another origin: {other.url}/index" in note
+    assert "Stopped after 3 URLs; the sitemap has more." in note
 
 
 def test_build_out_writes_what_is_served_and_keeps_it_on_failure(run, tmp_path):
@@ -214,6 +216,13 @@ def test_a_host_mapping(run):
 def test_a_wrong_call_is_one_line_and_status_2(run, file, arguments):
     status, out, error = run(*arguments.replace("FILE", str(file)).split())
     assert (status, out, error.count("\n"), error[:7]) == (2, "", 1, "error: ")
+
+
+@pytest.mark.parametrize(
+    ("target", "hint"), [("main.py", "module:attribute"), ("localhost:8000", "http(s) URL"), ("os:makedirs", "add ()")]
+)
+def test_a_target_that_is_nearly_right_gets_a_hint(run, target, hint):
+    assert hint in run("check", target)[2]
 
 
 def test_flask_and_django_have_the_same_commands(configure):

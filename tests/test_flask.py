@@ -3,7 +3,9 @@
 import pytest
 from flask import Blueprint, Flask, current_app, render_template_string, stream_template_string, url_for
 from flask.views import MethodView
+from werkzeug.middleware.dispatcher import DispatcherMiddleware
 from werkzeug.middleware.proxy_fix import ProxyFix
+from werkzeug.routing import BaseConverter
 
 from robots_middleware import Policy, PolicyError, Sitemap, add_tags, in_sitemap, nofollow, noindex, robots_tag
 from robots_middleware.flask import Robots
@@ -123,3 +125,17 @@ def test_wiring_mistakes(app):
     Robots(app, Policy())
     with pytest.raises(PolicyError, match="has a policy already"):
         Robots(app, Policy())
+
+
+def test_a_prefix_that_inner_middleware_takes_off_hides_nothing(app):
+    private = noindex(Blueprint("private", __name__))
+    private.add_url_rule("/me", "me", lambda: "")
+    app.register_blueprint(private)
+    app.wsgi_app = DispatcherMiddleware(None, {"/fr": app.wsgi_app})
+    assert tags(wired(app), "/fr/me") == ["noindex"]
+
+
+def test_a_converter_that_raises_is_the_apps_error_and_not_ours(app):
+    app.url_map.converters["number"] = type("Number", (BaseConverter,), {"to_python": lambda self, text: int(text)})
+    app.add_url_rule("/<number:n>", "n", noindex(lambda n: ""))
+    assert wired(app).get("/x").status == 500

@@ -158,6 +158,34 @@ def test_an_inner_middleware_that_copies_the_scope_hides_nothing():
     assert tags(wired(app), "/a") == ["noindex"]
 
 
+def test_an_inner_middleware_that_rewrites_the_path_hides_nothing():
+    def without_language(app):
+        async def middleware(scope, receive, send):
+            scope["path"] = scope["path"].removeprefix("/fr")
+            await app(scope, receive, send)
+
+        middleware.app = app
+        return middleware
+
+    app = Starlette(
+        routes=[noindex(Route("/é", page())), Route("/b", page())], middleware=[Middleware(without_language)]
+    )
+    assert tags(wired(app), "/fr/é", "/é", "/fr/b") == ["noindex", "noindex", ""]
+
+
+@pytest.mark.filterwarnings("ignore:The `root_path` parameter is deprecated")
+def test_fastapis_own_root_path_counts_when_the_app_is_wrapped():
+    app = FastAPI(root_path="/api")
+    noindex(app.get("/me")(lambda: ""))
+    app.get("/about")(lambda: "")
+    policy = Policy(origin=ORIGIN, tags={"/api/about": "nofollow"}, sitemap=Sitemap(discover=True))
+    client = Client(RobotsMiddleware(app, policy))
+    assert (tags(client, "/me", "/api/me", "/about"), listed(client)) == (
+        ["noindex", "noindex", "nofollow"],
+        ["/api/about"],
+    )
+
+
 def test_wrapping_the_whole_app_tags_an_unhandled_error_too():
     app = RobotsMiddleware(Starlette(routes=[Route("/", lambda request: 1 / 0)]), Policy(indexable=False))
 

@@ -5,10 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime
 
 import pytest
+from django.http import HttpRequest, JsonResponse
+from starlette.responses import PlainTextResponse
 
 from robots_middleware import Policy, add_tags, noarchive, nofollow, noindex, nosnippet, robots_meta, robots_tag
 
-from .support.stacks import Page
+from .support.clients import Client
+from .support.stacks import BUILDERS, Page
 
 
 def tags_for(client, *paths):
@@ -129,3 +132,22 @@ def test_a_decorated_view_can_be_called_outside_a_request():
     assert noindex(lambda number: add_tags("nofollow") or number + 1)(1) == 2
     with pytest.raises(ValueError, match="did you mean 'noindex'"):
         add_tags("no-index")
+
+
+def shared_view(request=None):
+    return JsonResponse({}) if isinstance(request, HttpRequest) else PlainTextResponse() if request else ""
+
+
+@pytest.mark.parametrize("name", ["starlette", "flask", "django-wsgi"])
+def test_marking_a_view_for_one_app_does_not_tag_it_in_another(name, configure):
+    def tags_with(decorate):
+        return (
+            Client(BUILDERS[name](Policy(), [Page("/", (lambda _: decorate(shared_view),))], configure)).get("/").tags
+        )
+
+    assert (tags_with(noindex), tags_with(lambda view: view)) == (["noindex"], [])
+
+
+def test_a_header_that_we_cannot_read_is_kept(site):
+    own = "unavailable_after: 1 Jan 99999999999999999999 00:00"
+    assert site(Policy(), Page("/", (noindex,), headers=[("X-Robots-Tag", own)])).get("/").tags == [f"noindex, {own}"]

@@ -58,6 +58,8 @@ def new_builder(site: "Site", rulebook: Rulebook, mount: str) -> Builder:
 
 
 def collect(site: "Site", builder: Builder, mount: str, loop: "AbstractEventLoop | None") -> None:
+    if failure := site.framework.table().failure:
+        raise RuntimeError(f"the app's routes cannot be read: {failure!r}")
     options = site.settings.sitemap
     reader = site.framework.reader(loop, builder.drop)
     for name in source_names(site):
@@ -69,16 +71,19 @@ def collect(site: "Site", builder: Builder, mount: str, loop: "AbstractEventLoop
         for route in site.framework.table().routes:
             if (listing := route.listing(options._discover)) is None:
                 continue
-            add = partial(_add_route, builder, route, listing, mount)
+            singled_out = any(mark.listing and mark.level > Level.ROUTER for mark in route.marks("GET"))
+            add = partial(_add_route, builder, route, listing, mount, singled_out)
             if listing.params:
                 reader.drain(listing.params, add)
             elif not route.takes_arguments:
                 add([{}])
-            elif any(mark.listing and mark.level > Level.ROUTER for mark in route.marks("GET")):
+            elif singled_out:
                 builder.drop("a route with arguments, whose @in_sitemap has no params=", route.template)
 
 
-def _add_route(builder: Builder, route: Route, listing: Listing, mount: str, rows: Iterable[Any]) -> None:
+def _add_route(
+    builder: Builder, route: Route, listing: Listing, mount: str, singled_out: bool, rows: Iterable[Any]
+) -> None:
     assert route.reverse is not None
     for row in [rows] if isinstance(rows, Mapping) else rows:
         try:
@@ -89,4 +94,4 @@ def _add_route(builder: Builder, route: Route, listing: Listing, mount: str, row
             # Each framework has its own errors for arguments that do not fit, assertions among them.
             builder.drop(f"arguments that do not fit {route.template} ({type(error).__name__})", row)
         else:
-            builder.add([listing.entry(loc, alternates)])
+            builder.add([listing.entry(loc, alternates)], asked_for=singled_out)

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import unquote
 
+from .._base.errors import log
 from .._base.http import Request
 from .._base.patterns import PatternIndex
 from .._base.sources import Reader
@@ -67,8 +68,9 @@ def wrapped_by_login(*views: object) -> bool:
 class RouteTable:
     """Indexes the few routes with marks, so that most paths never reach the framework's router."""
 
-    def __init__(self, routes: Sequence[Route], version: object) -> None:
+    def __init__(self, routes: Sequence[Route], version: object, failure: Exception | None = None) -> None:
         self.routes = routes
+        self.failure = failure
         self.version = version
         tagged = [r.pattern for r in routes if any(mark.tags for method in _METHODS for mark in r.marks(method))]
         self.tagged = PatternIndex((pattern, True) for pattern in tagged) if tagged else None
@@ -92,7 +94,7 @@ class Framework:
         """Something cheap that changes when routes are added."""
         return None
 
-    def resolve(self, path: str, method: str, host: str) -> Marks:
+    def resolve(self, request: Request, path: str) -> Marks:
         """The marks of the route that the framework would choose for this decoded path."""
         return ()
 
@@ -123,11 +125,28 @@ class Framework:
     def table(self) -> RouteTable:
         table, version = self.cached_table, self.version()
         if table is None or table.version != version:
-            table = self.cached_table = RouteTable(self.routes(), version)
+            try:
+                table = RouteTable(self.routes(), version)
+            except Exception as error:
+                # Pages and robots.txt can do without. The sitemap cannot, since it would list noindex pages.
+                log.exception("Could not read the app's routes")
+                table = RouteTable((), version, error)
+            self.cached_table = table
         return table
 
     def marks_for(self, request: Request) -> Marks:
         tagged = self.table().tagged if self.knows_routes else None
-        if tagged is None or not tagged.matches(request.app_path):
+        if tagged is None:
             return ()
-        return self.resolve(unquote(request.app_path), request.method, request.host())
+        if tagged.matches(request.app_path):
+            return self.look_up(request, request.app_path)
+        path = request.rewritten_path()
+        return self.look_up(request, path) if path and tagged.matches(path) else ()
+
+    def look_up(self, request: Request, path: str) -> Marks:
+        try:
+            return self.resolve(request, unquote(path))
+        except Exception as error:
+            # Resolving runs the app's own path converters.
+            log.warning("Could not find the route for %.200s, so its marks are missed: %r", request.path, error)
+            return ()

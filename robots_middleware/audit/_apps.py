@@ -1,6 +1,7 @@
 """An app or a policy, examined in this process."""
 
 import importlib
+import inspect
 from asyncio import AbstractEventLoop
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
@@ -45,7 +46,8 @@ def hosts_of(target: Any) -> Hosts[Site]:
             layer = getattr(layer, "extensions", {}).get("robots_middleware") or layer.wsgi_app
         else:
             layer = getattr(layer, "app", None) or getattr(layer, "application", None)
-    raise PolicyError(f"{target!r:.80} is neither a Policy nor an app that has robots_middleware wired in")
+    hint = "; if it is a factory, add ()" if inspect.isfunction(target) else ""
+    raise PolicyError(f"{target!r:.80} is neither a Policy nor an app that has robots_middleware wired in{hint}")
 
 
 class RouteReport(NamedTuple):

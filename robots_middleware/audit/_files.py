@@ -9,9 +9,9 @@ from .._site.rulebook import Rules
 from ..robots_txt._document import RobotsTxt, named
 from ..robots_txt._lines import MAX_FILE_BYTES, SITEMAP
 from ._explanation import Explanation, explain_rules
-from ._findings import Finding
+from ._findings import MOST_OF_A_KIND, Finding
 from ._meaning import check_meaning
-from ._pages import TIMEOUT, check_pages, listed_urls
+from ._pages import TIMEOUT, check_pages, is_on, listed_urls
 from ._syntax import check_syntax
 
 MAX_REDIRECTS = 5
@@ -40,6 +40,8 @@ class FileTarget:
         yield from check_meaning(self._rules, self._document._source)
         if fetch_limit and self.origin:
             sitemaps = [line.value for line in self._document._lines if line.kind == SITEMAP]
+            for url in [url for url in sitemaps if not is_on(url, self.origin)][:MOST_OF_A_KIND]:
+                note(f"Not read, because it is on another origin: {url:.200}. For a local app, give module:attribute.")
             problems: list[Finding] = []
             urls = listed_urls(_get, sitemaps or [f"{self.origin}/sitemap.xml"], self.origin, problems)
             yield from check_pages(_get, urls, fetch_limit, note)

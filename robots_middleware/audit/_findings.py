@@ -31,6 +31,7 @@ KINDS = {
     "noindex-hidden": (WARNING, "Remove the Disallow: a crawler has to fetch a page to see its noindex."),
     "shadowed": (WARNING, "Delete it, or move its content into the policy."),
     "unused-tag-pattern": (WARNING, "Correct the pattern, or remove it."),
+    "route-in-rule": (WARNING, "Write '*' in place of the argument, or end the pattern before it."),
     "rules-failed": (ERROR, "Mend the callable given as rules=."),
     "sitemap-blocked": (WARNING, "Allow the sitemap's path: crawlers obey robots.txt when they fetch it."),
     "sitemap-failed": (ERROR, "Mend the source, or whatever serves the sitemap."),

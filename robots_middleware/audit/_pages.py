@@ -38,7 +38,7 @@ def hides_from_search(tags: Tags | Iterable[str]) -> bool:
 
 def listed_urls(get: Get, sitemaps: Iterable[str], origin: str, problems: list[Finding]) -> Iterator[str]:
     """The URLs in these sitemaps and in their children. Nothing on another origin is fetched or given."""
-    pending = [url for url in dict.fromkeys(sitemaps) if _is_on(url, origin)]
+    pending = [url for url in dict.fromkeys(sitemaps) if is_on(url, origin)]
     for url in pending:
         if pending.index(url) == MAX_SITEMAP_FILES:
             return
@@ -53,7 +53,7 @@ def listed_urls(get: Get, sitemaps: Iterable[str], origin: str, problems: list[F
             problems.append(Finding("sitemap-failed", url, f"It cannot be read: {error}."))
             continue
         urls = list(dict.fromkeys(locs_in(body)))
-        ours = [loc for loc in urls if _is_on(loc, origin)]
+        ours = [loc for loc in urls if is_on(loc, origin)]
         if len(ours) < len(urls):
             message = f"{len(urls) - len(ours):,} of its URLs are not on {origin}, and were not requested."
             problems.append(Finding("sitemap-dropped", url, message))
@@ -63,7 +63,7 @@ def listed_urls(get: Get, sitemaps: Iterable[str], origin: str, problems: list[F
             yield from ours
 
 
-def _is_on(url: str, origin: str) -> bool:
+def is_on(url: str, origin: str) -> bool:
     return (split_url(url) or ("",))[0] == origin
 
 
@@ -81,7 +81,8 @@ def check_pages(get: Get, urls: Iterable[str], limit: int, note: Callable[[str],
         if 300 <= response.status < 400:
             yield Finding("url-redirects", url, f"It redirects to {response.headers.get('Location', ''):.200}.")
         elif response.status != 200:
-            yield Finding("url-error", url, f"It answers {response.status}.")
+            hint = " Does the app accept this host? In Django, see ALLOWED_HOSTS." if response.status == 400 else ""
+            yield Finding("url-error", url, f"It answers {response.status}.{hint}")
         elif hides_from_search(response.headers.get_all("X-Robots-Tag", [])) or _has_meta_noindex(response.body):
             yield Finding("url-noindex", url, "It is in the sitemap, but says noindex.")
 

@@ -1,7 +1,9 @@
 """Mistakes that show only when the rules, the tags, the routes and the sitemap are put side by side."""
 
 import os
+import re
 from collections.abc import Iterator
+from urllib.parse import unquote
 
 from .._site.routes import Route
 from .._site.rulebook import Rulebook
@@ -15,6 +17,7 @@ from ._meaning import ANY_PAGE, check_meaning, sample, section_of
 from ._syntax import check_syntax, quoted
 
 SERVED = "/robots.txt"
+_ROUTE_ARGUMENT = re.compile(r"(?<=/)(?:\{[\w:]+\}|<[\w:]+>)")
 
 
 def check_policy(site: Site, rulebook: Rulebook | None, mount: str = "") -> Iterator[Finding]:
@@ -37,6 +40,7 @@ def check_policy(site: Site, rulebook: Rulebook | None, mount: str = "") -> Iter
     assets = [mount + prefix for prefix in site.framework.static_prefixes()]
     yield from check_meaning(rulebook, SERVED, live=settings.indexable, assets=assets)
     yield from _check_hidden_noindex(site, rulebook, mount)
+    yield from _check_route_syntax(rulebook)
     crawlable = section_of(rulebook, "Googlebot")
     rule = crawlable.winner(f"{mount}/sitemap.xml")
     if rule and not rule.allow and crawlable.allows("/") and settings.indexable and site.sitemaps.exists():
@@ -62,6 +66,14 @@ def _check_hidden_noindex(site: Site, rulebook: Rulebook, mount: str) -> Iterato
             reported.add(rule.line)
             message = f"{quoted(rule.line)} hides the noindex on {name}, so links alone can get it listed."
             yield Finding("noindex-hidden", SERVED, message, rule.line.number)
+
+
+def _check_route_syntax(rulebook: Rulebook) -> Iterator[Finding]:
+    for block in rulebook.sections.blocks:
+        for line in block.rules:
+            if argument := _ROUTE_ARGUMENT.search(unquote(line.value)):
+                message = f"{quoted(line)} matches '{argument[0]:.40}' as text: robots.txt has no arguments."
+                yield Finding("route-in-rule", SERVED, message, line.number)
 
 
 def _check_shadows(site: Site) -> Iterator[Finding]:

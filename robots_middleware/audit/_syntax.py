@@ -86,7 +86,9 @@ def _name_problem(value: str) -> str | None:
         return f"Only the first name in '{value:.60}' counts."
     if name.lower() in catalogue() or name.lower() in _other_real_names():
         return None
-    meant = closest(name, (entry.bot for entry in catalogue().values()), 0.88)
+    known = [entry.bot for entry in catalogue().values()]
+    same_letters = [bot for bot in known if len(bot) == len(name) and sorted(bot.lower()) == sorted(name.lower())]
+    meant = closest(name, known, 0.88) or closest(name, same_letters, 0.8)
     # "YandexNews" and "msnbot-media" extend a name; a slip keeps about the same length.
     if meant and abs(len(meant) - len(name)) <= 2:
         return f"No crawler that we know is called '{name}'. Did you mean '{meant}'?"

@@ -14,7 +14,7 @@ from ..robots_txt._lines import MAX_FILE_BYTES
 from ._apps import AppTarget
 from ._files import FileTarget, from_site
 
-_REFERENCE = re.compile(r"([\w.]+):([\w.]+)(\(\))?")
+_REFERENCE = re.compile(r"([\w.]+):((?!\d)[\w.]+)(\(\))?")
 
 
 def open_target(target: Any, *, host: str = "", mount: str = "") -> FileTarget | AppTarget:
@@ -26,6 +26,8 @@ def open_target(target: Any, *, host: str = "", mount: str = "") -> FileTarget |
         return FileTarget(named(sys.stdin.buffer.read(MAX_FILE_BYTES + 1), "<stdin>"))
     if site := split_url(text):
         return from_site(site[0])
+    if text.endswith(".py"):
+        raise PolicyError(f"{text} is Python; name the app or policy in it as module:attribute, such as main:app")
     if not os.path.exists(text) and (reference := _REFERENCE.fullmatch(text)):
         return AppTarget(_import(reference), host=host, mount=mount)
     try:
@@ -45,4 +47,10 @@ def _import(reference: re.Match[str]) -> Any:
         found = reduce(getattr, reference[2].split("."), importlib.import_module(reference[1]))
         return found() if reference[3] else found  # type: ignore[operator]
     except Exception as error:
-        raise PolicyError(f"cannot load {reference[0]}: {type(error).__name__}: {error}") from error
+        hint = "; for Django, run manage.py robots" if type(error).__module__.startswith("django.") else ""
+        raise PolicyError(f"cannot load {reference[0]}: {type(error).__name__}: {error}{hint}") from error
+
+
+def check_url(url: str) -> None:
+    if not (isinstance(url, str) and (url.startswith("/") or split_url(url))):
+        raise PolicyError(f"{url!r} is neither a path that starts with '/' nor an http(s) URL")

@@ -32,7 +32,8 @@ _HINTS = ("bot", "crawl", "spider", "http", "www.", "@")
 _CONTACT = re.compile(r"(?:https?:/|www\.)[^\s;)]*|(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}")
 _COMPARISON = re.compile(r"\b(?:like|not|following|similar to|compatible with|based on)\s+[\w.-]+")
 # Where a phone's make and model go, and these may be anything: CUBOT, Yeti.
-_DEVICE = re.compile(r"\((?![^()]*compatible)[^()]*android[^()]*\)|android \([^()]*\)|\[fb[^\]]*\]")
+_DEVICE = re.compile(r"\((?![^()]*compatible)[^()]*android[^()]*\)|android \([^()]*\)|\[fb[^\]]*\]", re.IGNORECASE)
+_PHONE_APP = re.compile(r"cfnetwork|alamofire|okhttp|android|iphone|\bios\b")
 BOT_WORD = re.compile(r"(?<!cu)bot(?![a-z])|crawl|spider")
 NOT_CRAWLING = re.compile(
     r"hook|feed(?!back)|rss|reader|monitor|uptime|health|status|\bprobe|preview|unfurl|proxy|screenshot|-user\b"
@@ -48,6 +49,10 @@ class Client(NamedTuple):
     # It says that it is a bot: by such a word, or by an address at which to reach its operator.
     declared: bool
 
+    @property
+    def is_phone_app(self) -> bool:
+        return not self.declared and bool(_PHONE_APP.search(" ".join(self.words)))
+
     def first_of(self, names: Iterable[str]) -> str | None:
         return _first_of(self.words, names)
 
@@ -57,6 +62,10 @@ def _first_of(words: Iterable[str], names: Iterable[str]) -> str | None:
     phrase = f" {' '.join(words)} "
     found = ((place, -len(name), name) for name in names if (place := phrase.find(f" {name} ")) >= 0)
     return min(found, default=(0, 0, None))[2]
+
+
+def without_device(user_agent: str) -> str:
+    return _DEVICE.sub(lambda device: device[0] if _CONTACT.search(device[0]) else " ; ", user_agent)
 
 
 def _split(text: str) -> list[bytes]:
@@ -83,8 +92,11 @@ def identify(user_agent: str) -> Client | None:
         else:
             return None
 
-    text, contacts = _CONTACT.subn(" ; ", text)
-    text = _COMPARISON.sub(" ; ", text if contacts else _DEVICE.sub(" ; ", text))
+    # Internet Explorer is "compatible" too.
+    is_compatible = "compatible" in text and "msie" not in text
+    may_be_person = (browser_shaped or bool(_PHONE_APP.search(text))) and not is_compatible
+    text, contacts = _CONTACT.subn(" ; ", without_device(text))
+    text = _COMPARISON.sub(" ; ", text)
     split = [word.strip(b".") for word in _split(text)]
     words = [word.decode() for word in split]
     bot_word = bool(BOT_WORD.search(text))
@@ -94,9 +106,10 @@ def identify(user_agent: str) -> Client | None:
     if known and catalogue()[known].bot.purpose in CRAWLER_PURPOSES and NOT_CRAWLING.search(text.replace(known, "")):
         # Feed readers and monitors add a crawler's name to their own, to be let in where it is.
         words = [word for word in words if word not in known.split()]
-    # A name that is an ordinary word needs more than its presence.
-    elif known and (declared or not browser_shaped or "compatible" in words or not known.isalpha()):
-        return Client(catalogue()[known], (), True)
+    elif known:
+        # A name that is an ordinary word needs more than its presence: Daum is an app too.
+        is_person = may_be_person and known.isalpha() and not declared
+        return None if is_person else Client(catalogue()[known], (), True)
 
     if browser_shaped and not (contacts or (bot_word and "compatible" in words)):
         # A stray "bot" in a browser's string vouches for that word, and not for the others.

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import cache
 
 from ._catalogue import Bot
-from ._identify import BOT_WORD, NOT_CRAWLING, Client
+from ._identify import BOT_WORD, NOT_CRAWLING, Client, without_device
 
 _PURPOSES = {"search-engine": "search", "archiver": "archiver", "ai-crawler": "crawler", "seo": "seo"}
 _LIBRARY_TAG = "http-library"
@@ -34,9 +34,9 @@ def load() -> list[_Entry]:
 
 def crawler(user_agent: str, client: Client) -> Bot | None:
     words = " ".join(client.words)
-    if NOT_CRAWLING.search(words):
+    if client.is_phone_app or NOT_CRAWLING.search(words):
         return None
-    found = None
+    found, user_agent = None, without_device(user_agent)
     for text, search, bot, tags in load():
         if text not in user_agent or (search and not search(user_agent)):
             continue

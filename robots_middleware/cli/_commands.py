@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from .._base.errors import PolicyError, suggest
-from .._base.urls import split_url
 from ..audit._apps import AppTarget, SiteView
 from ..audit._explanation import Explanation
 from ..audit._files import FileTarget
 from ..audit._findings import ERROR, KINDS, condense
-from ..audit._targets import open_target
+from ..audit._targets import check_url, open_target
 from ..bots._catalogue import catalogue
 from ..policy import submit_for
 from ..sitemap._build import Builder
@@ -50,8 +49,7 @@ def test(options: Namespace, output: Output) -> int:
     Exits with 0 if every URL is allowed for every bot shown, and otherwise with 1.
     """
     for url in options.urls:
-        if not (url.startswith("/") or split_url(url)):
-            raise PolicyError(f"{url!r} is neither a path that starts with '/' nor an http(s) URL")
+        check_url(url)
     with _opened(options) as target:
         results = [[target.explain(url, agent) for agent in options.agent or MAJOR_BOTS] for url in options.urls]
     output.data([_as_data(explanation) for row in results for explanation in row])

@@ -23,11 +23,11 @@ def clean(text: object) -> str:
 class Output:
     """With `as_json`, only `data` goes to standard output."""
 
-    def __init__(self, stdout: Any, stderr: Any, *, as_json: bool = False) -> None:
+    def __init__(self, stdout: Any, stderr: Any, *, as_json: bool = False, colour: bool = True) -> None:
         self._stdout, self._stderr = stdout, stderr
         self._as_json = as_json
         self._console = None
-        if as_json or not stdout.isatty():
+        if as_json or not colour or not stdout.isatty():
             return
         if importlib.util.find_spec("rich") is None:
             self.note("For tables and colour, install robots-middleware[cli].")

@@ -12,6 +12,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from .._base.http import Request, Response, current_request
 from .._base.steps import Steps, run, run_async
 from ..policy import site_for
+from ..tags._marks import Mark
 from ..tags._merge import HEADER
 from ..wsgi import _HEADER_NAMES, _utf8
 from ._project import project_hosts
@@ -35,9 +36,10 @@ class _DjangoRequest(Request):
     def client_address(self) -> str:
         return str(self.native.META.get("REMOTE_ADDR", ""))
 
-    def tags_added(self) -> None:
-        # Django's page cache would store the response without these tags, and then serve it so.
-        self.native._cache_update_cache = False  # type: ignore[attr-defined]
+    def on_mark(self, mark: Mark) -> None:
+        # Django's page cache stores a response without our tags, and a hit gets back only those of the route.
+        if mark.tags and mark not in self.site.framework.marks_for(self):
+            self.native._cache_update_cache = False  # type: ignore[attr-defined]
 
 
 class RobotsMiddleware:
@@ -50,6 +52,7 @@ class RobotsMiddleware:
         self._is_async = iscoroutinefunction(get_response)
         if self._is_async:
             markcoroutinefunction(self)
+        self.process_template_response = self._tell_drf_async if self._is_async else self._tell_drf
         project_hosts()  # A mistaken ROBOTS_POLICY stops the server from starting.
 
     def __call__(self, native: HttpRequest) -> Any:
@@ -74,6 +77,16 @@ class RobotsMiddleware:
             return _tag(request, await self.get_response(native))
         finally:
             current_request.reset(token)
+
+    def _tell_drf(self, native: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
+        """On a DRF view's method, cache_page asks DRF's own request whether to store the response."""
+        context = getattr(response, "renderer_context", None)
+        if context and "request" in context and getattr(native, "_cache_update_cache", None) is False:
+            context["request"]._cache_update_cache = False
+        return response
+
+    async def _tell_drf_async(self, native: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
+        return self._tell_drf(native, response)
 
 
 def _screen(native: HttpRequest) -> tuple[Request, Steps[Response | None] | None]:

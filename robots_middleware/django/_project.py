@@ -92,16 +92,17 @@ class DjangoFramework(Framework):
     def routes(self) -> Sequence[Route]:
         return _routes.all_routes()
 
-    def resolve(self, path: str, method: str, host: str) -> Marks:
-        return _routes.resolve_marks(path, method)
+    def resolve(self, request: Request, path: str) -> Marks:
+        return _routes.resolve_marks(path, request.method, getattr(request.native, "urlconf", None))
 
     def marks_for(self, request: Request) -> Marks:
         match = getattr(request.native, "resolver_match", None)
         if match is not None:
             return _routes.match_marks(match, request.method)
-        # The view did not run: the page came from the cache, or a middleware answered.
-        if urlconf := getattr(request.native, "urlconf", None):
-            return _routes.resolve_marks(unquote(request.app_path), request.method, urlconf)
+        # The view did not run: the page came from the cache, or a middleware answered. With many languages the
+        # table is slow to make, so that is left to a crawler's request.
+        if self.cached_table is None or hasattr(request.native, "urlconf"):
+            return self.look_up(request, request.app_path)
         return super().marks_for(request)
 
     @contextmanager

@@ -2,8 +2,9 @@
 
 import inspect
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
+from types import CellType
 from typing import Any
 
 from django.conf import settings
@@ -43,7 +44,17 @@ def _handler_name(view: Any, method: str) -> str:
 
 def _chain_marks(chain: Chain, view: Any, method: str) -> Marks:
     above = tuple([mark for link in chain for mark in marks_on(link)])
-    return above + view_marks(view, _view_class(view), _handler_name(view, method))
+    cls, handler = _view_class(view), _handler_name(view, method)
+    # DRF's @api_view keeps the function, and so its marks, only in the closure of a handler.
+    function = _closure(getattr(cls, "get" if handler == "head" else handler, None)).get("func")
+    below_api_view = view_marks(function.cell_contents, None, "") if function and hasattr(view, "cls") else ()
+    return above + below_api_view + view_marks(view, cls, handler)
+
+
+def _closure(function: object) -> dict[str, CellType]:
+    if not inspect.isfunction(function):
+        return {}
+    return dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
 
 
 @lru_cache(maxsize=2048)
@@ -147,10 +158,10 @@ def _reverser(chain: Chain) -> Any:
 def _answers_get(view: Any) -> bool:
     if cls := _view_class(view):
         return hasattr(cls, _handler_name(view, "GET")) and "get" in cls.http_method_names
-    for layer in filter(inspect.isfunction, layers_of(view)):
+    for layer in layers_of(view):
         # Only require_http_methods' closure knows which methods it lets through.
-        closure = dict(zip(layer.__code__.co_freevars, layer.__closure__ or (), strict=True))
-        if "request_method_list" in closure and "GET" not in closure["request_method_list"].cell_contents:
+        methods = _closure(layer).get("request_method_list")
+        if methods and "GET" not in methods.cell_contents:
             return False
     return True
 
@@ -169,6 +180,8 @@ def _is_public(chain: Chain) -> bool:
     if any(base.__name__ in ("AccessMixin", "RedirectView") for base in getattr(cls, "__mro__", ())):
         return False
     permissions = getattr(view, "initkwargs", {}).get("permission_classes", getattr(cls, "permission_classes", ()))
+    if not isinstance(permissions, Iterable):  # It is worked out for each request.
+        return False
     if any(getattr(permission, "__name__", "") not in _OPEN_PERMISSIONS for permission in permissions):
         return False
     # login_required leaves this attribute, which survives method_decorator.

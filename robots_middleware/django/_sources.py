@@ -87,7 +87,10 @@ class DjangoReader(Reader):
             except NoReverseMatch:
                 self._drop("a row whose URL cannot be reversed", item)
             except PolicyError as error:
-                self._drop(f"a row with a bad {str(error).partition(':')[0]}", item)
+                self._drop_invalid(item, error)
+
+    def _drop_invalid(self, row: object, error: PolicyError) -> None:
+        self._drop(f"a row with a bad {str(error).partition(':')[0]}", row)
 
     def _paged_entries(self, sitemap: Any) -> Iterator[Url]:
         def local(url: str) -> str:
@@ -97,20 +100,19 @@ class DjangoReader(Reader):
         for page in sitemap.paginator.page_range:
             for row in sitemap.get_urls(page=page, site=site, protocol="https"):
                 alternates = {link["lang_code"]: local(link["location"]) for link in row.get("alternates", ())}
-                yield _url(
-                    local(row["location"]),
-                    row.get("lastmod"),
-                    row.get("changefreq"),
-                    row.get("priority"),
-                    alternates,
-                )
+                loc = local(row["location"])
+                try:
+                    yield _url(loc, row.get("lastmod"), row.get("changefreq"), row.get("priority"), alternates)
+                except PolicyError as error:
+                    self._drop_invalid(loc, error)
 
 
 def _url(loc: str, lastmod: Any, changefreq: Any, priority: Any, alternates: dict[str, str] | None) -> Url:
-    """Django prints these values unchecked, so classes give empty strings and numbers as text."""
+    """Django prints these values unchecked, so classes give empty strings, capitals, and numbers as text."""
     if isinstance(priority, str):
         priority = float(priority) if priority.replace(".", "", 1).isdecimal() else priority or None
-    return Url(loc, lastmod=lastmod or None, changefreq=changefreq or None, priority=priority, alternates=alternates)
+    changefreq = str(changefreq).strip().lower() if changefreq else None
+    return Url(loc, lastmod=lastmod or None, changefreq=changefreq, priority=priority, alternates=alternates)
 
 
 def _getter(sitemap: Any, name: str) -> Callable[[Any], Any]:

@@ -95,7 +95,8 @@ class Builder:
     def drop(self, reason: str, what: object) -> None:
         self.dropped.add(self._sources[-1], reason, what)
 
-    def add(self, items: Iterable[object]) -> None:
+    def add(self, items: Iterable[object], *, asked_for: bool = True) -> None:
+        """Hiding a page that was only discovered is the way to leave it out, so that is not reported."""
         origin, excluded, seen = self._origin, self._excluded, self._seen
         longest_path = MAX_URL_LENGTH - len(origin)
         for item in items:
@@ -110,7 +111,8 @@ class Builder:
                 url, reason = self._examine(loc)
                 escaped = formats.escape_url(url)
             if reason or url in seen:
-                self.drop(reason or DUPLICATE, loc)
+                if asked_for or reason not in (NOINDEX, DISALLOWED):
+                    self.drop(reason or DUPLICATE, loc)
             elif self._write(escaped, entry):
                 self.count += 1
                 if self.count <= DUPLICATE_MEMORY:

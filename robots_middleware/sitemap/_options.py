@@ -1,4 +1,4 @@
-"""What goes into the sitemap: its settings, and the decorator that lists a view."""
+"""What goes into the sitemap: its settings, and those of a listed view."""
 
 import re
 from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Iterator, Mapping

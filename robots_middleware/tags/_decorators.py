@@ -38,8 +38,9 @@ def add_tags(*directives: str, agent: str | None = None, **values: int | str | d
     tags = make_tags(directives, agent, values)
     request = current_request.get()
     if request is not None and tags:
-        request.marks += (Mark(Level.ADD_TAGS, "add_tags()", tags),)
-        request.tags_added()
+        mark = Mark(Level.ADD_TAGS, "add_tags()", tags)
+        request.marks += (mark,)
+        request.on_mark(mark)
 
 
 noindex = robots_tag("noindex")

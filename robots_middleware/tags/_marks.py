@@ -7,6 +7,7 @@ on a validation error, on a cache hit, or while a sitemap is built.
 
 import copy
 import functools
+import sys
 from collections.abc import Callable, Container, Iterable, Iterator
 from enum import IntEnum
 from types import FunctionType, MethodType
@@ -85,7 +86,7 @@ class Marker:
                 f"cannot mark {target!r}: expected a view, a class, a router, a blueprint or an include(); "
                 "for options, use robots_tag(..., agent=...)"
             )
-        name = getattr(target, "__name__", type(target).__name__)
+        name = getattr(getattr(target, "view_class", target), "__name__", type(target).__name__)
         wrapper = _wrap(target, target, self._mark(Level.VIEW, f"view {name}"))
         _remember(target, wrapper)
         return wrapper
@@ -119,6 +120,7 @@ def _record(mark: Mark) -> None:
     if request is not None:
         # Outer decorators run first but were applied last, and the later one counts.
         request.marks = (mark, *request.marks)
+        request.on_mark(mark)
 
 
 class _MarkedCall(functools.partial[Any]):
@@ -211,9 +213,15 @@ def view_marks(view: object, cls: type | None, handler: str, routed: Container[i
             marks += tuple(mark for mark in marks_on(getattr(cls, name, None)) if mark.level is Level.VIEW)
     if view is not cls:
         marks += next(filter(None, map(marks_on, layers_of(view))), ())
-    if routed is not None:
+    if routed is not None and not _keeps_its_name(view):
         marks += tuple(_marks_from_above(view, routed))
     return marks
+
+
+def _keeps_its_name(view: object) -> bool:
+    """A decorator written above a view takes the view's name. Any other wrapper is for another route or app."""
+    module = sys.modules.get(getattr(view, "__module__", None) or "")
+    return getattr(module, "__dict__", {}).get(getattr(view, "__name__", "")) is view
 
 
 def _marks_from_above(view: object, routed: Container[int]) -> Iterator[Mark]:

@@ -16,6 +16,7 @@ from django.views import View
 from django.views.decorators.cache import cache_page
 from rest_framework import decorators, permissions, routers, viewsets
 from rest_framework.response import Response
+from rest_framework.views import APIView
 
 from robots_middleware import (
     Group,
@@ -121,6 +122,34 @@ def test_cache_hits_keep_their_tags(project, site_wide):
     client = project(*patterns, middleware=FULL_STACK if site_wide else [OURS, LOCALE])
     assert tags(client, *["/fr/marked/", "/fr/draft/"] * 3) == ["noindex"] * 6
     assert runs.count("/fr/marked/") == 1
+
+
+def test_cache_hits_keep_the_tags_that_their_route_does_not_show(project):
+    class Draft(APIView):
+        @method_decorator(cache_page(60))
+        def get(self, request):
+            add_tags("noindex")
+            return Response([])
+
+    @decorators.api_view()
+    @noindex
+    def function(request):
+        return Response([])
+
+    client = project(
+        path("draft/", Draft.as_view()),
+        path("function/", cache_page(60)(function)),
+        path("delegating/", cache_page(60)(lambda request: noindex(view())(request))),
+        policy=listing(discover=True),
+    )
+    assert tags(client, *["/draft/", "/function/", "/delegating/"] * 2) == ["noindex"] * 6
+    assert "/function/" not in listed(client)
+
+
+@pytest.mark.parametrize("classes", [None, property(lambda self: [])])
+def test_permissions_that_are_worked_out_for_each_request(project, classes):
+    api = type("Api", (APIView,), {"permission_classes": classes, "get": view()})
+    assert listed(project(path("", view()), path("api/", api.as_view()), policy=listing(discover=True))) == ["/"]
 
 
 @pytest.mark.filterwarnings("ignore:StreamingHttpResponse must consume")

@@ -131,6 +131,12 @@ def test_a_contrib_sitemaps_fields(project, products):
     assert "<lastmod>2026-03-04</lastmod>" in text
 
 
+@pytest.mark.parametrize("base", [Products, OwnUrls])
+def test_a_contrib_sitemap_loses_only_its_bad_rows(project, products, base):
+    loose = type("Loose", (base,), {"changefreq": "Daily", "priority": lambda self, item: 5 if item.slug == "a" else 1})
+    assert listed(project(products, policy=listing(loose))) == ["/p/%C3%A9"]
+
+
 def test_a_contrib_sitemap_in_several_languages(project):
     class Docs(sitemaps.Sitemap):
         i18n = alternates = x_default = True

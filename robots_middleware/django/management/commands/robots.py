@@ -24,7 +24,7 @@ class Command(BaseCommand):
         importer.set_defaults(handler=_import_django_robots, json=False)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        output = Output(self.stdout, self.stderr, as_json=options["json"])
+        output = Output(self.stdout, self.stderr, as_json=options["json"], colour=not options["no_color"])
         handler = options["handler"]
 
         def on_this_project(parsed: Namespace, output: Output) -> Any:
