@@ -3,11 +3,9 @@
 import asyncio
 from collections.abc import Awaitable, Callable, MutableMapping
 from typing import Any
-from urllib.parse import unquote
 
 from ._base.http import Request, current_request
 from ._base.steps import run_async
-from ._base.urls import encode_path
 from ._site.routes import Framework
 from .policy import Policies, attach, site_for
 
@@ -29,10 +27,6 @@ class _Request(Request):
 
     def client_address(self) -> str:
         return str((self.native.get("client") or [""])[0])
-
-    def rewritten_path(self) -> str | None:
-        path = self.native["path"]
-        return None if path == self.path else encode_path(_below(unquote(self.mount), path))
 
 
 def _below(mount: str, path: str) -> str:

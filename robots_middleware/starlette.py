@@ -7,6 +7,7 @@ from collections import defaultdict, deque
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 from starlette.routing import Host, Mount, compile_path, replace_params
 from starlette.routing import Route as HttpRoute
@@ -170,7 +171,21 @@ class _Starlette(Framework):
         self._matchers = [(leaf.template.partition("{")[0], regex, leaf, route) for leaf, regex, route in described]
         return [route for *_, route in described]
 
+    def marks_for(self, request: Request) -> Marks:
+        marks, scope = super().marks_for(request), request.native
+        if not isinstance(request, asgi._Request) or scope["path"] == request.path:
+            return marks
+        path = asgi._below(unquote(request.mount), scope["path"])
+        if path == unquote(request.app_path):
+            return marks
+        # It was rewritten. That may have been before routing or after it, and the endpoint that ran tells which.
+        leaf, rewritten = self._match(request, path)
+        return rewritten if not marks or (leaf and leaf.endpoint is scope.get("endpoint")) else marks
+
     def resolve(self, request: Request, path: str) -> Marks:
+        return self._match(request, path)[1]
+
+    def _match(self, request: Request, path: str) -> tuple[_Leaf | None, Marks]:
         for start, regex, leaf, route in self._matchers:
             if not path.startswith(start) or not regex.match(path):
                 continue
@@ -178,8 +193,8 @@ class _Starlette(Framework):
                 continue
             methods = getattr(leaf.route, "methods", None)
             if not methods or request.method in methods:
-                return route.marks(request.method)
-        return ()
+                return leaf, route.marks(request.method)
+        return None, ()
 
     def _static_mounts(self) -> Iterator[tuple[str, Any]]:
         for _, _, leaf, _ in self._matchers:

@@ -158,7 +158,8 @@ def test_an_inner_middleware_that_copies_the_scope_hides_nothing():
     assert tags(wired(app), "/a") == ["noindex"]
 
 
-def test_an_inner_middleware_that_rewrites_the_path_hides_nothing():
+@pytest.mark.parametrize("make", [Starlette, FastAPI])
+def test_after_an_inner_middleware_rewrites_the_path_the_route_that_ran_counts(make):
     def without_language(app):
         async def middleware(scope, receive, send):
             scope["path"] = scope["path"].removeprefix("/fr")
@@ -167,10 +168,26 @@ def test_an_inner_middleware_that_rewrites_the_path_hides_nothing():
         middleware.app = app
         return middleware
 
-    app = Starlette(
-        routes=[noindex(Route("/é", page())), Route("/b", page())], middleware=[Middleware(without_language)]
-    )
-    assert tags(wired(app), "/fr/é", "/é", "/fr/b") == ["noindex", "noindex", ""]
+    async def forward(scope, receive, send):
+        scope["path"] = "/b"
+        await PlainTextResponse()(scope, receive, send)
+
+    routes = [noindex(Route("/é", page())), Route("/b", page()), nofollow(Route("/{code}/go", page()))]
+    routes += [Route("/go", page()), noindex(Mount("/old", forward))]
+    client = wired(make(routes=routes, middleware=[Middleware(without_language)]))
+    assert tags(client, "/fr/é", "/é", "/fr/b") == ["noindex", "noindex", ""]
+    assert tags(client, "/fr/go", "/x/go", "/fr/x/go", "/old/x") == ["", "nofollow", "nofollow", "noindex"]
+
+
+def test_a_rewritten_path_keeps_its_tag_though_it_arrived_looking_like_another_route():
+    app = FastAPI(routes=[noindex(Route("/me/x", page())), nofollow(Route("/{code}", page()))])
+
+    @app.middleware("http")
+    async def without_language(request, call_next):
+        request.scope["path"] = request.scope["path"].removeprefix("/fr")
+        return await call_next(request)
+
+    assert tags(wired(app), "/fr/me/x") == ["noindex"]
 
 
 @pytest.mark.filterwarnings("ignore:The `root_path` parameter is deprecated")

@@ -60,10 +60,6 @@ class Request:
     def origin(self) -> str | None:
         return make_origin(self.scheme(), self.host())
 
-    def rewritten_path(self) -> str | None:
-        """What `app_path` has become, if middleware inside ours has changed it."""
-        return None
-
     def on_mark(self, mark: "Mark") -> None:
         """Called when add_tags or a decorator leaves a mark."""
 

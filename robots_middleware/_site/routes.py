@@ -136,16 +136,13 @@ class Framework:
 
     def marks_for(self, request: Request) -> Marks:
         tagged = self.table().tagged if self.knows_routes else None
-        if tagged is None:
+        if tagged is None or not tagged.matches(request.app_path):
             return ()
-        if tagged.matches(request.app_path):
-            return self.look_up(request, request.app_path)
-        path = request.rewritten_path()
-        return self.look_up(request, path) if path and tagged.matches(path) else ()
+        return self.look_up(request)
 
-    def look_up(self, request: Request, path: str) -> Marks:
+    def look_up(self, request: Request) -> Marks:
         try:
-            return self.resolve(request, unquote(path))
+            return self.resolve(request, unquote(request.app_path))
         except Exception as error:
             # Resolving runs the app's own path converters.
             log.warning("Could not find the route for %.200s, so its marks are missed: %r", request.path, error)

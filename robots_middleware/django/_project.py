@@ -102,7 +102,7 @@ class DjangoFramework(Framework):
         # The view did not run: the page came from the cache, or a middleware answered. With many languages the
         # table is slow to make, so that is left to a crawler's request.
         if self.cached_table is None or hasattr(request.native, "urlconf"):
-            return self.look_up(request, request.app_path)
+            return self.look_up(request)
         return super().marks_for(request)
 
     @contextmanager
