@@ -1,15 +1,17 @@
 """Who counts as which bot, and who never does."""
 
 import re
+import tomllib
 
 import pytest
 from crawleruseragents import CRAWLER_USER_AGENTS_DATA
 
 from robots_middleware import Group, Policy, RobotsTxt, bots
 from robots_middleware.bots._catalogue import catalogue
+from robots_middleware.bots._identify import identify
 
 from .support.clients import BROWSER, GOOGLEBOT
-from .support.servers import python
+from .support.servers import ROOT, python
 
 CLOSED = Policy(rules=Group("*", disallow="/"), enforce=True)
 EVERY_SET = frozenset().union(*(getattr(bots, name) for name in bots.__all__))
@@ -47,6 +49,97 @@ def test_no_person_is_refused_with_every_known_name_banned(data, people):
 
 def test_no_person_is_refused_with_every_word_that_they_send_banned(people):
     assert refused(banning({word for agent in people for word in re.findall(r"[\w.-]+", agent)}), people) == []
+
+
+PEOPLE = [
+    "ACME_K10/ WAP Browser/MAUI (HTTP PGDL; HTTPS) Profile/Q03C1-2.40 en-GB",
+    "KitchenCast/1.2 (podcatcher; Using LWP)",
+    "Recipes To Go/3.1 (Windows 11)",
+    "Go/3.1",
+    "git/2.50.1 (Linux 6.8; x64) vscode/1.110.0 (Visual Studio Code)",
+    "Code/1.110.0",
+    "Mozilla/5.0 (Macintosh) AppleWebKit/537.36 (KHTML, like Gecko) Code/1.110.0 Chrome/138.0 Electron/37.1",
+    "ACME A1_TD/Linux/3.4.0 Android/4.4 Browser/AppleWebkit534.30 Mobile Safari/534.30 MicroMessenger/6.0.1",
+    "Broker/2026.1 (com.broker.app; build:8; iOS 19.1) Titan/1.0",
+    "Bolt/10 CFNetwork/1098.7 Darwin/19.0.0",
+    "Spider Solitaire/4 CFNetwork/1494 Darwin/23.4",
+    "Devin/2.1 (Android 15; Pixel 9)",
+    "Mozilla/4.0 (compatible; MSIE 8.0; Windows NT 6.1; Embedded Web Browser from: http://maker.test/; Titan)",
+]
+LISTED = ["HTTP::Lite", "LWP::Simple", "Go!Zilla", "Code", "MicroMessenger", "Titan", "Bolt", "Spider", "git", "Devin"]
+BLOCK_LIST = [*LISTED, "Embedded", *(f"Scraper{number}" for number in range(700))]
+
+
+@pytest.mark.parametrize("agent", PEOPLE)
+def test_a_block_list_refuses_no_person(agent):
+    assert refused(banning(BLOCK_LIST), [agent]) == []
+    assert not (identify(agent) and identify(agent).is_bot)
+
+
+def test_a_block_list_refuses_whoever_gives_a_listed_name_whole():
+    listed = ["HTTP::Lite/2.44", "LWP::Simple/6.00 libwww-perl/6.05", "Go!Zilla 3.5 (www.gozilla.test)", "Scraper7/1"]
+    listed += ["Mozilla/5.0 (compatible; Titan/2.0; +https://titan.test)", "Code/2.0 (+https://code.test/bot)"]
+    assert refused(banning(BLOCK_LIST), listed) == listed
+
+
+def test_a_cut_name_adds_nothing_to_the_rules_of_the_client_that_has_it_whole():
+    text = "User-agent: Go!Zilla\nDisallow: /\n\nUser-agent: Go\nDisallow: /x"
+    policy = Policy(rules=RobotsTxt.parse(text), enforce=True)
+    assert [policy.explain(path, "Go/1.0").refused for path in ("/", "/x")] == [False, True]
+    assert not RobotsTxt.parse(text).allows("Go", "/")
+
+
+@pytest.mark.parametrize(
+    ("agent", "kind", "name"),
+    [
+        (GOOGLEBOT, "catalogued", "Googlebot"),
+        (
+            "Mozilla/5.0 (Linux; Android 8.0; Pixel 2 Build/OPD3; Storebot-Google/1.0) Chrome/81",
+            "catalogued",
+            "Storebot-Google",
+        ),
+        ("Scrapy/2.13 (+https://scrapy.org)", "tool", "Scrapy"),
+        ("Wget/1.21.3 (linux-gnu)", "tool", "Wget"),
+        ("Python/3.11 aiohttp/3.9", "tool", "aiohttp"),
+        (BROWSER.replace("Chrome", "HeadlessChrome"), "tool", "HeadlessChrome"),
+        ("AcmeBot/1.0 (+https://acme.test)", "declared", "AcmeBot"),
+        ("Mozilla/5.0 (compatible; Acme Indexer/1.0; +https://acme.test)", "declared", "Acme Indexer"),
+        (f"{BROWSER} Acme/2 (+https://acme.test)", "declared", "Acme"),
+        ("Acme/1.0 Wget/1.21", "undeclared", "Acme"),
+        ("Acme/7.1 CFNetwork/1474 Darwin/23.0.0", "app", "Acme"),
+    ],
+)
+def test_who_a_client_is(agent, kind, name):
+    assert (identify(agent).kind, identify(agent).names[0]) == (kind, name)
+
+
+def test_no_person_counts_as_a_bot(people):
+    assert [agent for agent in people if identify(agent) and identify(agent).is_bot] == []
+
+
+def test_every_listed_ai_client_is_in_a_set_or_has_a_reason(data):
+    reasons = tomllib.loads((ROOT / "robots_middleware/bots/catalogue.toml").read_text("utf-8"))["not-ai"]
+    rows = (data / "ai-bots.tsv").read_text("utf-8").splitlines()[1:]
+    names = {re.sub(r"[ /][\d.]+$", "", row.split("\t")[0]).lower() for row in rows}
+    in_sets, explained = set(map(str.lower, bots.AI)), set(map(str.lower, reasons))
+    assert (names - in_sets, in_sets & explained) == (explained, set())
+
+
+def test_the_ai_sets_catch_more_real_ai_bots_than_a_public_list(data):
+    names = [row.split("\t")[0] for row in (data / "ai-bots.tsv").read_text("utf-8").splitlines()[1:]]
+    agents = samples("ai-crawler")
+    by_list = [agent for agent in agents if any(re.search(rf"\b{re.escape(name)}\b", agent) for name in names)]
+    assert len(refused(Policy(rules=Group(bots.AI, disallow="/"), enforce=True), agents)) > len(by_list)
+
+
+@pytest.mark.parametrize(
+    "name",
+    "MistralAI-Training MistralAI-Index KimiBot Kimi-SearchBot ImagesiftBot TavilyBot FirecrawlAgent bedrockbot "  # noqa: SIM905
+    "Claude-Web OAI-AdsBot meta-externalads".split(),
+)
+def test_newer_bots_are_refused_by_their_set(name):
+    policy = Policy(rules=Group(bots.ADS if "ads" in name.lower() else bots.AI, disallow="/"), enforce=True)
+    assert policy.explain("/", f"Mozilla/5.0 (compatible; {name}/1.0; +https://operator.test)").refused
 
 
 def test_star_holds_nine_in_ten_search_engines_and_archivers():
@@ -134,6 +227,10 @@ def test_a_name_counts_only_as_the_clients_own(name, agent, is_refused):
         ("*", "Baiduspider", "Mozilla/5.0 (compatible; Baiduspider-render/2.0)", False, False),
         ("Baiduspider-image", "Baiduspider", "Baiduspider-image", False, True),
         ("Googlebot", "Googlebot-News", GOOGLEBOT, False, False),
+        ("*", None, "Mozilla/5.0 (X11; Linux x86_64; Storebot-Google/1.0) Chrome/79.0 Safari/537.36", True, False),
+        ("*", "YandexBot", "Mozilla/5.0 (compatible; YandexMetrika/2.0; +http://yandex.com/bots)", True, False),
+        ("*", "YandexBot", "Mozilla/5.0 (compatible; YandexWebmaster/2.0; +http://yandex.com/bots)", False, False),
+        ("*", "YandexBot", "Mozilla/5.0 (compatible; YandexRenderResourcesBot/1.0)", False, False),
     ],
 )
 def test_each_bots_way_of_reading(closed, opened, agent, allowed, is_refused):

@@ -51,6 +51,18 @@ def test_who_is_refused_and_explain_agrees(site, target, agent, method, status):
         assert policy.explain(target, agent).refused == (status == 403)
 
 
+def test_a_banned_bot_may_read_the_licence(site):
+    licences = [f"{ORIGIN}/terms/licence.xml", "https://other.test/theirs.xml"]
+    client = site(
+        Policy(origin=ORIGIN, rules=Group("GPTBot", disallow="/", fields={"License": licences}), enforce=True)
+    )
+    assert [client.get(path, GPTBOT).status for path in ("/terms/licence.xml", "/theirs.xml", "/terms/")] == [
+        200,
+        403,
+        403,
+    ]
+
+
 def test_nobody_is_refused_unless_enforcement_is_on(site):
     policy = Policy(rules=RULES)
     assert site(policy).get("/post", GPTBOT).status == 200

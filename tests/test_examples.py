@@ -8,7 +8,8 @@ import httpx
 import pytest
 
 from .support.clients import BROWSER, GOOGLEBOT, GPTBOT, Reply
-from .support.servers import ENVIRONMENT, ROOT, app_server, free_port, listening, program, python
+from .support.servers import ENVIRONMENT, ROOT, app_server, certificate, free_port, listening, program, python
+from .test_bots import PEOPLE
 
 EXAMPLES = ["fastapi", "starlette", "asgi", "flask", "django", "werkzeug"]
 BLOG = "https://blog.example"
@@ -65,6 +66,22 @@ def test_under_production_servers(server, name):
         check_blog(getter(running.url))
 
 
+def test_the_blog_under_a_long_block_list(data):
+    people = (data / "people-user-agents.txt").read_text("utf-8").splitlines()
+    listed = [f"Mozilla/5.0 (compatible; {name}/1.0; +https://operator.test)" for name in ("GPTBot", "Scraper7", "YaK")]
+    with (
+        app_server("gunicorn", "tests.support.mounted_apps:blog_with_block_list()") as server,
+        httpx.Client() as client,
+    ):
+
+        def statuses(agents):
+            return {
+                client.get(server.url, headers={"User-Agent": agent.strip().encode()}).status_code for agent in agents
+            }
+
+        assert (statuses(people + PEOPLE), statuses([*listed, "HTTP::Lite/2.44"])) == ({200}, {403})
+
+
 NGINX = """
 daemon off; master_process off; pid nginx.pid; error_log stderr;
 events {{}}
@@ -95,8 +112,7 @@ http {{
 )
 def test_behind_a_caching_nginx_that_ends_tls_and_adds_a_prefix(tmp_path, server, app, arguments, root):
     nginx, port = program("nginx"), free_port()
-    certify = "req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -keyout key.pem -out certificate.pem"
-    subprocess.run([program("openssl"), *certify.split()], cwd=tmp_path, check=True, capture_output=True)
+    certificate(tmp_path)
     with app_server(server, f"tests.support.mounted_apps:{app}", *arguments) as upstream:
         (tmp_path / "nginx.conf").write_text(NGINX.format(port=port, upstream=upstream.url, root=root))
         with listening([nginx, "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr"], port):

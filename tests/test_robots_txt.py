@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from protego import Protego
 
-from robots_middleware import Group, Policy, PolicyError, RobotsTxt
+from robots_middleware import Group, Policy, PolicyError, RobotsTxt, bots
 
 from .support.clients import Client
 from .support.stacks import wsgi
@@ -200,3 +200,39 @@ def test_a_pattern_that_makes_regular_expressions_backtrack():
     document = RobotsTxt.parse("User-agent: *\nDisallow: /" + "*a" * 500 + "*b$")
     assert document.allows("a", "/b" + "a" * 65_536)
     assert not document.allows("a", "/" + "a" * 65_536 + "b")
+
+
+SIGNAL = "__usage_ai-training"
+
+
+@pytest.mark.parametrize(
+    ("rules", "is_written"),
+    [
+        ([Group(bots.AI_TRAINING, disallow="/")], True),
+        ([Group(bots.AI - {"GPTBot"}, disallow="/*", crawl_delay=5)], True),
+        ([Group("*", disallow="/a"), Group(bots.AI, disallow="/", inherit=True)], True),
+        ([Group(SIGNAL, disallow="/a")], True),
+        ([Group(bots.AI_TRAINING, crawl_delay=10)], False),
+        ([Group(bots.AI, disallow="/members/")], False),
+        ([Group(sorted(bots.AI | bots.SEO), disallow="/", allow="/open")], False),
+        ([Group(name, disallow="/$") for name in bots.AI], False),
+        ([Group("*", allow="/open"), Group(bots.AI, disallow="/", inherit=True)], False),
+    ],
+)
+def test_a_set_never_publishes_consent_to_training(rules, is_written):
+    assert (SIGNAL in served(*rules)) == is_written
+
+
+def test_star_says_nothing_about_training():
+    assert RobotsTxt.parse("User-agent: *\nDisallow: /").allows(SIGNAL, "/")
+
+
+def test_a_group_inherits_the_signals_that_it_does_not_state_itself():
+    everyone = RobotsTxt.parse(
+        "User-agent: *\ncontent-signal: ai-train=no\nContent-Usage: train-ai=n\nHost: a\nAllow: /"
+    )
+    text = served(everyone, Group("a", inherit=True), Group("b", fields={"Content-Signal": "search=no"}, inherit=True))
+    assert text.split("\n\n")[1:] == [
+        "User-agent: a\nContent-Signal: ai-train=no\nContent-Usage: train-ai=n\nAllow: /",
+        "User-agent: b\nContent-Signal: search=no\nContent-Usage: train-ai=n\nAllow: /\n",
+    ]

@@ -71,7 +71,7 @@ def test_the_result_has_no_duplicates_and_keeps_the_stricter_limit(site):
     )
     assert client.get("/a").tags == [
         "noindex, max-snippet:50, max-image-preview:standard",
-        "googlebot: max-snippet:5, unavailable_after: 2025-12-03T10:00:00+00:00, made-up",
+        "googlebot: noindex, max-snippet:5, unavailable_after: 2025-12-03T10:00:00+00:00, made-up",
     ]
 
 
@@ -87,10 +87,28 @@ def test_every_directive(site):
         robots_tag("nosnippet", unavailable_after=datetime(2026, 1, 2, 3), agent="yandex"),
     )
     assert site(Policy(), Page("/a", decorators)).get("/a").tags == [
-        f"{flags}, noai, noimageai, max-snippet:0, max-video-preview:-1, unavailable_after: 2027-01-02",
+        f"{flags}, noai, noimageai",
+        "max-snippet:0, max-video-preview:-1, unavailable_after: 2027-01-02",
         "bingbot: ai-training:disallow, ai-grounding:disallowextended",
         "yandex: nosnippet, unavailable_after: 2026-01-02T03:00:00+00:00",
     ]
+
+
+@pytest.mark.parametrize(
+    ("written", "lines"),
+    [
+        ("noindex, adsbot-google: noindex", ["noindex", "adsbot-google: noindex"]),
+        (
+            "ai-training:disallow, bingbot: ai-training:disallow",
+            ["ai-training:disallow", "bingbot: ai-training:disallow"],
+        ),
+        ("max-snippet:5, bingbot: max-snippet:50", ["max-snippet:5", "bingbot: max-snippet:5"]),
+        ("noai, noimageai, max-image-preview:none", ["noai, noimageai", "max-image-preview:none"]),
+        ("noindex, max-image-preview:none", ["noindex, max-image-preview:none"]),
+    ],
+)
+def test_lines_for_bots_that_read_only_part_of_the_header(site, written, lines):
+    assert site(Policy(tags={"/": written})).get("/").tags == lines
 
 
 def test_the_meta_tag_says_what_the_header_says(site):

@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -12,10 +13,11 @@ import pytest
 import redis
 
 from robots_middleware import Enforce, Group, Policy, RobotsTxt, Sitemap
+from robots_middleware._base.redis import SharedRedis
 
 from .support.clients import BROWSER, GOOGLEBOT, GPTBOT, ORIGIN, Client, eventually
 from .support.servers import app_server, free_port, redis_server
-from .support.stacks import CATCH_ALL, wsgi
+from .support.stacks import CATCH_ALL, asgi, wsgi
 
 AHREFS = "Mozilla/5.0 (compatible; AhrefsBot/7.0; +http://ahrefs.com/robot/)"
 
@@ -78,6 +80,18 @@ def test_a_redis_that_hangs_is_logged_once_and_done_without(site, caplog):
         os.kill(store.pid, signal.SIGSTOP)
         assert (slowed(client, AHREFS), client.get("/sitemap.xml").status) == (3, 200)
     assert caplog.text.count("Redis is not answering") == 1
+
+
+def test_a_crowd_of_bots_does_not_queue_for_a_slow_redis(monkeypatch):
+    release, began = threading.Event(), []
+    policy = throttling(Group("*", crawl_delay=600), store=f"redis://127.0.0.1:{free_port()}")
+    # Each command is in time, but none ends until every bot has had its answer.
+    monkeypatch.setattr(SharedRedis, "attempt", lambda self, work: began.append(release.wait(60)))
+    client = Client(asgi(policy, [CATCH_ALL], None))
+    with ThreadPoolExecutor(40) as pool:
+        statuses = Counter(pool.map(lambda _: client.get("/", AHREFS).status, range(40)))
+    assert (statuses, began) == ({200: 5, 429: 35}, [])
+    release.set()
 
 
 @pytest.fixture

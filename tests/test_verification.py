@@ -4,8 +4,10 @@ The public addresses here are only text in a request. The resolver and the lists
 """
 
 import json
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
+import dns.resolver
 import pytest
 
 from robots_middleware import Enforce, Group, Policy, Verify, current_bot
@@ -13,7 +15,7 @@ from robots_middleware.bots import _verify
 
 from .support.clients import GOOGLEBOT, GPTBOT, Client, eventually
 from .support.dns_server import BROKEN, SILENT, dns_server
-from .support.servers import free_port, redis_server, stand_in
+from .support.servers import certificate, free_port, redis_server, stand_in
 from .support.stacks import Page, wsgi
 
 REAL, REAL_V6, STRANGER = "66.249.66.1", "2001:4860:4801:10::1", "93.184.0.9"
@@ -143,6 +145,29 @@ def test_a_list_that_cannot_be_had_means_unknown(resolver, answer, caplog):
         assert outcome(client, STRANGER, GPTBOT) == "None"
         eventually(lambda: "Could not load the address list" in caplog.text)
         assert (outcome(client, STRANGER, GPTBOT), len(operator.seen)) == ("None", 1)
+
+
+def test_a_list_that_has_moved_is_followed_over_https(resolver, tmp_path, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate(tmp_path)))
+    with (
+        stand_in(lambda path, body: (200, {}, LIST), tls=tmp_path) as new,
+        stand_in(lambda path, body: (301, {"Location": f"{new.url}/new.json"}, b"")) as old,
+    ):
+        client = Client(wsgi(verifying(resolver, lists={"GPTBot": old.url}), [WHO], None))
+        eventually(lambda: outcome(client, "20.171.206.7", GPTBOT) == "True")
+
+
+def test_the_second_name_server_is_asked_if_the_first_is_silent(resolver, monkeypatch):
+    with socket.socket(type=socket.SOCK_DGRAM) as silent:
+        port = int(resolver.address.partition(":")[2])
+        silent.bind(("127.0.0.2", port))
+
+        def read_settings(self, filename):
+            self.nameservers, self.port = ["127.0.0.2", "127.0.0.1"], port
+
+        monkeypatch.setattr(dns.resolver.Resolver, "read_resolv_conf", read_settings)
+        client = Client(wsgi(Policy(enforce=Enforce(verify=Verify(timeout=1.5))), [WHO], None))
+        assert outcome(client, REAL) == "True"
 
 
 def test_an_impostor_cannot_spend_the_real_bots_allowance(site, resolver):

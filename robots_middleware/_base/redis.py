@@ -9,6 +9,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from .errors import PolicyError, log
+from .steps import Steps, Wait, submit
 
 T = TypeVar("T")
 
@@ -33,6 +34,15 @@ class SharedRedis:
     @staticmethod
     def key(name: str) -> str:
         return f"{PREFIX}:{name}"
+
+    def in_time(self, work: Callable[[], T]) -> Steps[T | None]:
+        """As `attempt`, but the time limit covers all of the work's commands, and its wait for a free thread."""
+        outcome = submit(lambda: self.attempt(work))
+        yield Wait(outcome, TIMEOUT)
+        if outcome.done():
+            return outcome.result()
+        outcome.cancel()
+        return None
 
     def attempt(self, work: Callable[[], T]) -> T | None:
         """The result of the work, or None if Redis fails or has failed in the last moments."""

@@ -45,7 +45,7 @@ async def run_async(steps: Steps[T]) -> T:
         except StopIteration as finished:
             return finished.value  # type: ignore[no-any-return]
         if not isinstance(step, Wait):
-            result = await asyncio.wrap_future(_pool().submit(step))
+            result = await asyncio.wrap_future(submit(step))
         elif step.seconds > 0:
             # Waiting holds no thread, so a crowd at a cold sitemap cannot starve other requests.
             result = await asyncio.wait([asyncio.wrap_future(step.future)], timeout=step.seconds)
@@ -54,6 +54,11 @@ async def run_async(steps: Steps[T]) -> T:
 @functools.cache
 def _pool() -> "futures.ThreadPoolExecutor":
     return futures.ThreadPoolExecutor(8, thread_name_prefix="robots_middleware")
+
+
+def submit(work: Callable[[], T]) -> "futures.Future[T]":
+    """Run short work on one of a few shared threads."""
+    return _pool().submit(work)
 
 
 def start(work: Callable[[], T]) -> "futures.Future[T]":

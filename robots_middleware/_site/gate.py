@@ -8,7 +8,7 @@ from .._base.http import Request, Response, notice
 from .._base.steps import Steps
 from ..bots._catalogue import Bot, catalogue
 from ..bots._options import Decision, Enforce, Reason
-from ..bots._reading import Why
+from .reading import Why
 from .rulebook import Rules, Verdict
 
 if TYPE_CHECKING:

@@ -5,15 +5,16 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from .._base.errors import PolicyError, log
-from .._base.http import digest
+from .._base.http import Request, digest
 from .._base.reloading import Reloading
+from .._base.urls import host_of, routed, split_url, target_of
 from ..bots import _long_tail
 from ..bots._catalogue import catalogue
 from ..bots._options import Enforce
-from ..bots._reading import Reading, Why, read_as
 from ..robots_txt._compose import Part, check_parts, compose
 from ..robots_txt._lines import SITEMAP, read_lines
 from ..robots_txt._sections import Rule, Section, Sections
+from .reading import Reading, Why, read_as
 
 
 class Verdict(NamedTuple):
@@ -33,26 +34,26 @@ class Rules:
     def __init__(self, sections: Sections, *, long_tail: bool) -> None:
         self.sections = sections
         self.reading: Callable[[str], Reading] = lru_cache(maxsize=1024)(
-            lambda user_agent: read_as(user_agent, sections.names, sections.written, long_tail)
+            lambda user_agent: read_as(user_agent, sections, long_tail)
         )
 
     def judge(self, reading: Reading, target: str) -> Verdict:
-        rule = self.sections[reading.group].winner(target)
+        rule = reading.section.winner(target)
         disallowed = reading.binding and rule is not None and not rule.allow
-        breach = disallowed and not any(self.sections[name].allows(target) for name in reading.doubts)
+        breach = disallowed and not any(section.allows(target) for section in reading.doubts)
         return Verdict(reading, rule, breach)
 
     def delay(self, reading: Reading) -> float | None:
         if not reading.binding or (reading.bot and reading.bot.purpose == "search" and reading.why != Why.NAMED):
             return None
-        return self.sections.delays.get(reading.group)
+        return reading.delay
 
     def search_sections(self) -> Iterator[Section]:
         """The section of `*`, and those of the search engines that the file names."""
-        yield self.sections["*"]
+        yield self.sections.everyone
         for name, entry in catalogue().items():
-            if entry.bot.purpose == "search" and name in self.sections.names:
-                yield self.sections[name]
+            if entry.bot.purpose == "search" and name in self.sections.by_token:
+                yield self.sections.by_token[name]
 
 
 class Rulebook(Rules):
@@ -63,10 +64,21 @@ class Rulebook(Rules):
         lines = read_lines(self.text.encode())
         self.sitemap_urls = {line.value for line in lines if line.kind == SITEMAP}
         sections = Sections(lines, routed=True)
-        long_tail = enforce is not None and (sections["*"].restricts or (enforce._throttle and bool(sections.delays)))
+        self._licences = [line.value for line in lines if line.key.lower() == "license"]
+        delays = sections.by_token.delays
+        long_tail = enforce is not None and (sections.everyone.restricts or (enforce._throttle and bool(delays)))
         if long_tail:
             _long_tail.load()
         super().__init__(sections, long_tail=long_tail)
+
+    def is_licence(self, request: Request, origin: str | None) -> bool:
+        """Whether a License line names this file. A bot must be able to read the terms that shut it out."""
+        for url in self._licences:
+            own_hosts = (host_of(origin or ""), host_of(request.origin() or ""))
+            on_this_site = not (parts := split_url(url)) or host_of(parts[0]) in own_hosts
+            if on_this_site and routed(target_of(url)).partition("?")[0] == request.path:
+                return True
+        return False
 
 
 class RuleSource:

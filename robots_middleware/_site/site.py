@@ -94,7 +94,7 @@ class Site:
             if request.bot is None:
                 return None
             reason, wait = None, 0
-            if not self._is_exempt(request):
+            if not self._is_exempt(request, in_force.rulebook):
                 reason, wait = yield from gate.examine(request, in_force.rulebook, verdict)
             if not (reason or gate.options._on_decision):
                 return None
@@ -103,9 +103,11 @@ class Site:
             log.exception("Could not decide on a bot's request, so it is served")
             return None
 
-    def _is_exempt(self, request: Request) -> bool:
+    def _is_exempt(self, request: Request, rulebook: Rulebook) -> bool:
         gate = self.settings.gate
-        return gate is None or gate.is_exempt(request) or request.app_path == self._key_path
+        if gate is None or gate.is_exempt(request) or request.app_path == self._key_path:
+            return True
+        return rulebook.is_licence(request, self.settings.origin)
 
     def _decision(self, request: Request, verdict: Verdict, reason: Reason | None) -> Decision:
         gate = self.settings.gate
@@ -254,7 +256,7 @@ class Site:
         verdict = rulebook.judge(rulebook.reading(request.user_agent), request.target)
         request.bot = verdict.reading.bot
         gate = self.settings.gate
-        reason = None if gate is None or self._is_exempt(request) else gate.breach(request, verdict)
+        reason = None if gate is None or self._is_exempt(request, rulebook) else gate.breach(request, verdict)
         return self._decision(request, verdict, reason), verdict
 
 

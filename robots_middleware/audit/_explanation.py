@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from .._site.reading import Why, read_as_token
 from .._site.rulebook import Rules
-from ..bots._reading import Reading, Why
 from ..robots_txt._sections import name_in
 
 _WHY = {
@@ -59,11 +59,10 @@ class Explanation(NamedTuple):
 
 def explain_rules(rules: Rules, url: str, target: str, agent: str) -> Explanation:
     reading = rules.reading(agent)
-    if reading.bot is None and name_in(agent) == agent and agent.lower() in rules.sections.names:
+    if reading.bot is None and name_in(agent) == agent and agent.lower() in rules.sections.by_token:
         # Given as a bare name, even a word such as "Pinterest" means the crawler.
-        reading = Reading(None, agent.lower(), Why.NAMED)
+        reading = read_as_token(agent.lower(), rules.sections)
     verdict = rules.judge(reading, target)
-    group = rules.sections.written.get(reading.group, reading.group) if reading.group in rules.sections.names else None
     line = verdict.rule.line if verdict.rule else None
     rule, number = (line.statement(), line.number) if line else (None, None)
-    return Explanation(url, agent, verdict.allowed, group, reading.why.value, rule, number)
+    return Explanation(url, agent, verdict.allowed, reading.group, reading.why.value, rule, number)

@@ -17,6 +17,11 @@ KINDS = {
     "misspelt-key": (WARNING, "Write the key as the standard does, followed by a colon."),
     "unreadable-line": (WARNING, "Write it as 'Key: value', or start it with '#'."),
     "unknown-bot": (WARNING, "Give one name on each User-agent line, spelt as the bot's operator spells it."),
+    "name-not-enforced": (WARNING, "Remove the name, or give the one that the bot's operator documents."),
+    "training-consent": (
+        WARNING,
+        "Give this name 'Disallow: /' alone to object everywhere, or leave it out to say nothing.",
+    ),
     "rule-outside-group": (ERROR, "Put a User-agent line above it."),
     "rule-without-slash": (ERROR, "Start the pattern with '/', and leave out the scheme and host."),
     "bad-crawl-delay": (WARNING, "Give a number of seconds, such as 5 or 0.5."),

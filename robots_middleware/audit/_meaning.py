@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
+from .._base.signals import TRAINING_SIGNAL
 from .._site.rulebook import Rules
-from ..bots._catalogue import CRAWLER_PURPOSES, catalogue
-from ..robots_txt._sections import Section, name_in
+from ..bots._catalogue import CRAWLER_PURPOSES, catalogue, peoples_names
+from ..bots._user_agent import BROWSER_STARTS, PLATFORM_WORDS
+from ..robots_txt._lines import ALLOW, DISALLOW
+from ..robots_txt._sections import Section, name_in, whole_name_in
 from ._findings import Finding
 from ._syntax import quoted
 
@@ -22,7 +25,7 @@ def sample(pattern: str) -> str:
 
 
 def section_of(rules: Rules, agent: str) -> Section:
-    return rules.sections[rules.reading(agent).group]
+    return rules.reading(agent).section
 
 
 def is_closed(section: Section) -> bool:
@@ -40,6 +43,37 @@ def check_meaning(rules: Rules, source: str, *, live: bool = True, assets: Seque
         yield from _check_engines(rules, source)
         yield from _check_assets(section_of(rules, "Googlebot"), source, assets)
     yield from _check_escapes(rules, source)
+    yield from _check_consent(rules, source)
+    yield from _check_names(rules, source)
+
+
+def _check_consent(rules: Rules, source: str) -> Iterator[Finding]:
+    groups = rules.sections.by_token
+    if TRAINING_SIGNAL in groups and not is_closed(section := groups[TRAINING_SIGNAL]):
+        agents = (line for block in groups.blocks[TRAINING_SIGNAL] for line in block.agents)
+        line = next(line for line in agents if TRAINING_SIGNAL in line.value.lower())
+        opened, closed = ([rule.value for rule in section.lines if rule.kind == kind][:3] for kind in (ALLOW, DISALLOW))
+        extent = f"everything but {', '.join(closed):.200}" if closed else "the whole site"
+        extent = extent if section.allows(ANY_PAGE) else f"{', '.join(opened):.200}"
+        message = f"An open path is a yes under {TRAINING_SIGNAL}, so this consents to AI training on {extent}."
+        yield Finding("training-consent", source, message, line.number)
+
+
+def _check_names(rules: Rules, source: str) -> Iterator[Finding]:
+    for block in rules.sections.blocks:
+        for line in block.agents if any(rule.kind == DISALLOW and rule.value for rule in block.rules) else ():
+            token, name = name_in(line.value), whole_name_in(line.value)
+            if token in ("", "*") or token.lower() in catalogue() or "," in name:
+                continue
+            if name.lower() in PLATFORM_WORDS or name.lower().startswith(BROWSER_STARTS):
+                message = f"People's browsers send '{name:.60}', so nobody is refused for it."
+            elif name.lower() in peoples_names():
+                message = f"People's software sends '{name:.60}', so it refuses only a client that says it is a bot."
+            elif name != token:
+                message = f"Crawlers read '{name:.60}' as '{token:.60}'. Only a client with the whole name is refused."
+            else:
+                continue
+            yield Finding("name-not-enforced", source, message, line.number)
 
 
 def _check_engines(rules: Rules, source: str) -> Iterator[Finding]:
@@ -67,7 +101,7 @@ def _check_assets(section: Section, source: str, folders: Sequence[str]) -> Iter
 
 
 def _check_escapes(rules: Rules, source: str) -> Iterator[Finding]:
-    everyone = rules.sections["*"]
+    everyone = rules.sections.everyone
     # Where '*' is shut out of everything, a named group is there in order to differ.
     if not everyone.allows(ANY_PAGE):
         return
@@ -77,7 +111,7 @@ def _check_escapes(rules: Rules, source: str) -> Iterator[Finding]:
         names = [name for line in block.agents if (name := name_in(line.value)) and _obeys_star(name)]
         if not names or "*" in names:
             continue
-        section = rules.sections[names[0].lower()]
+        section = rules.sections.by_token[names[0].lower()]
         # An Allow for the very path is deliberate. `Allow: /` rarely is.
         escaped = [
             rule for target, rule in hidden if (own := section.winner(target)) is None or (own.allow and own.length < 2)

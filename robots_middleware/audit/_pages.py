@@ -83,7 +83,7 @@ def check_pages(get: Get, urls: Iterable[str], limit: int, note: Callable[[str],
         elif response.status != 200:
             hint = " Does the app accept this host? In Django, see ALLOWED_HOSTS." if response.status == 400 else ""
             yield Finding("url-error", url, f"It answers {response.status}.{hint}")
-        elif hides_from_search(response.headers.get_all("X-Robots-Tag", [])) or _has_meta_noindex(response.body):
+        elif hides_from_search(response.headers.getlist("X-Robots-Tag")) or _has_meta_noindex(response.body):
             yield Finding("url-noindex", url, "It is in the sitemap, but says noindex.")
 
 

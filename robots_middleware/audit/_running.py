@@ -4,11 +4,12 @@ import asyncio
 import inspect
 import io
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from email.message import Message
 from typing import Any
 from urllib.parse import unquote, urlsplit
+
+from urllib3 import HTTPHeaderDict
 
 from .._base.fetch import USER_AGENT, Fetched
 from .._base.steps import start
@@ -110,7 +111,7 @@ class RunningApp:
         finally:
             if hasattr(chunks, "close"):
                 chunks.close()
-        return Fetched(head[0], _message(head[1]), bytes(body))
+        return Fetched(head[0], HTTPHeaderDict(head[1]), bytes(body))
 
     async def _get_asgi(self, url: str, limit: int) -> Fetched:
         parts = urlsplit(url)
@@ -143,12 +144,5 @@ class RunningApp:
                 inbox.put_nowait({"type": "http.disconnect"})
 
         await asyncio.wait_for(self._app(scope, inbox.get, send), TIMEOUT)
-        headers = ((name.decode("latin-1"), value.decode("latin-1")) for name, value in head.get("headers", ()))
-        return Fetched(head["status"], _message(headers), bytes(body))
-
-
-def _message(headers: Iterable[tuple[str, str]]) -> Message:
-    message = Message()
-    for name, value in headers:
-        message[name] = value
-    return message
+        headers = [(name.decode("latin-1"), value.decode("latin-1")) for name, value in head.get("headers", ())]
+        return Fetched(head["status"], HTTPHeaderDict(headers), bytes(body))

@@ -4,6 +4,8 @@ import os
 from functools import cache
 from typing import Any, NamedTuple
 
+from .._base.signals import TRAINING_SIGNAL, TRAINING_SIGNAL_IN_A_SET
+
 # Only these are held to the `*` group.
 CRAWLER_PURPOSES = frozenset({"search", "ai-training", "ai-search", "seo", "archiver", "crawler"})
 
@@ -53,22 +55,40 @@ def _tuples(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 @cache
-def catalogue() -> dict[str, Entry]:
-    """By lower-case name."""
+def _file() -> dict[str, Any]:
     import tomllib
 
     with open(os.path.join(os.path.dirname(__file__), "catalogue.toml"), "rb") as file:
-        data = tomllib.load(file)
-    proofs = {name: Proof(**_tuples(fields)) for name, fields in data.pop("proofs").items()}
+        return tomllib.load(file)
+
+
+@cache
+def catalogue() -> dict[str, Entry]:
+    """By lower-case name."""
+    proofs = {name: Proof(**_tuples(fields)) for name, fields in _file()["proofs"].items()}
     entries = {}
-    for purpose, bots in data.items():
-        for token, fields in bots.items():
+    for purpose, bots in _file().items():
+        for token, written in bots.items() if purpose not in ("proofs", "other", "not-ai") else ():
+            fields = _tuples(written)
             bot = Bot(token, fields.pop("operator"), purpose)
             proof = proofs[fields.pop("proof")] if "proof" in fields else None
-            entries[token.lower()] = Entry(bot, proof=proof, **_tuples(fields))
+            entries[token.lower()] = Entry(bot, proof=proof, **fields)
     return entries
 
 
 @cache
+def tools() -> dict[str, Bot]:
+    """By lower-case name."""
+    return {name.lower(): Bot(name, None, "tool") for name in _file()["other"]["tools"]}
+
+
+@cache
+def peoples_names() -> frozenset[str]:
+    """In lower case."""
+    return frozenset(map(str.lower, _file()["other"]["people"]))
+
+
+@cache
 def tokens_for(*purposes: str) -> frozenset[str]:
-    return frozenset(entry.bot.token for entry in catalogue().values() if entry.bot.purpose in purposes)
+    tokens = (entry.bot.token for entry in catalogue().values() if entry.bot.purpose in purposes)
+    return frozenset(TRAINING_SIGNAL_IN_A_SET if token == TRAINING_SIGNAL else token for token in tokens)

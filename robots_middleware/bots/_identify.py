@@ -1,71 +1,56 @@
-"""Works out which names a client gives as its own. A browser gives none."""
+"""Who a client is, going by its User-Agent alone. The rules play no part."""
 
 import re
 import string
-from collections.abc import Iterable
+from enum import StrEnum
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from ._catalogue import CRAWLER_PURPOSES, Entry, catalogue
-
-_BROWSER_STARTS = (
-    *("mozilla", "opera", "dalvik/", "lynx/", "w3m/", "links ", "elinks", "dillo/", "netsurf/", "ucweb"),
-    *("nokia", "blackberry", "samsung", "sonyericsson", "docomo/", "kddi-", "mqqbrowser"),
-)
-# Bots send these as browsers do, so they are never a bot's own name.
-PLATFORM_WORDS = frozenset(
-    """mozilla opera compatible applewebkit khtml gecko like chrome chromium safari firefox edge edg msie trident
-    version mobile windows nt win64 wow64 x64 x11 x86_64 linux android macintosh intel mac os x iphone ipad cpu
-    u rv en en-us build dalvik cfnetwork darwin""".split()  # noqa: SIM905
-)
-# People's apps send these as their name, and the same companies' crawlers have been known by them.
-_BRANDS = frozenset(
-    """google naver pinterest duckduckgo bing yandex baidu daum yahoo sogou ecosia brave flipboard facebook
-    instagram twitter linkedin snapchat tiktok reddit kakaotalk line slack discord chatgpt claude
-    perplexity""".split()  # noqa: SIM905
-)
-_ROLES = frozenset({"bot", "robot", "crawler", "spider"})
+from ._catalogue import CRAWLER_PURPOSES, Bot, Entry, catalogue, peoples_names, tools
+from ._user_agent import BOT_WORD, BROWSER_STARTS, Parts, take_apart
 
 _WORD_CHARACTERS = (string.ascii_lowercase + string.digits + "_.-").encode()
 _TO_WORDS = bytes(byte if byte in _WORD_CHARACTERS else 32 for byte in range(256))
 _HINTS = ("bot", "crawl", "spider", "http", "www.", "@")
-_CONTACT = re.compile(r"(?:https?:/|www\.)[^\s;)]*|(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}")
-_COMPARISON = re.compile(r"\b(?:like|not|following|similar to|compatible with|based on)\s+[\w.-]+")
-# Where a phone's make and model go, and these may be anything: CUBOT, Yeti.
-_DEVICE = re.compile(r"\((?![^()]*compatible)[^()]*android[^()]*\)|android \([^()]*\)|\[fb[^\]]*\]", re.IGNORECASE)
-_PHONE_APP = re.compile(r"cfnetwork|alamofire|okhttp|android|iphone|\bios\b")
-BOT_WORD = re.compile(r"(?<!cu)bot(?![a-z])|crawl|spider")
+# The networking code of phone and desktop apps.
+_APP_STACK = re.compile(r"cfnetwork|alamofire|okhttp|dalvik|electron/")
+_PHONE = re.compile(r"android|iphone|ipad|\bios\b")
+_COMPUTER = re.compile(r"windows|macintosh|mac ?os|os x|darwin|linux|x11|browser|midp")
+_BROWSER_NAME = re.compile(r"\b(?:chrome|firefox|version|msie|opera|midp)\b")
+_OPERATOR = re.compile(r"\+ ?(?:http|www)|@")
+_ROLES = ("bot", "robot", "crawler", "spider")
 NOT_CRAWLING = re.compile(
     r"hook|feed(?!back)|rss|reader|monitor|uptime|health|status|\bprobe|preview|unfurl|proxy|screenshot|-user\b"
 )
 
 
-class Client(NamedTuple):
-    """Something other than a browser."""
+class Kind(StrEnum):
+    CATALOGUED = "catalogued"
+    # Software that anyone may point at a site, such as Scrapy or Wget.
+    TOOL = "tool"
+    # It says that it is automatic: by a word such as "bot", or by an address at which to reach its operator.
+    DECLARED = "declared"
+    # It gives a name and nothing else, so it may be a script or a person's program.
+    UNDECLARED = "undeclared"
+    # It gives a name, and runs on a person's phone or computer.
+    APP = "app"
 
-    entry: Entry | None
-    # The words that may be its name, in lower case and in order.
-    words: tuple[str, ...]
-    # It says that it is a bot: by such a word, or by an address at which to reach its operator.
-    declared: bool
+
+class Client(NamedTuple):
+    """Anything but a browser."""
+
+    kind: Kind
+    # The names that it gives as its own, as written. The first is the one to call it by.
+    names: tuple[str, ...]
+    # Its name in the catalogue, for a catalogued bot or a tool.
+    bot: Bot | None = None
+    entry: Entry | None = None
+    # Nothing about it suggests a phone app, a feed reader, a monitor or a webhook.
+    may_crawl: bool = False
 
     @property
-    def is_phone_app(self) -> bool:
-        return not self.declared and bool(_PHONE_APP.search(" ".join(self.words)))
-
-    def first_of(self, names: Iterable[str]) -> str | None:
-        return _first_of(self.words, names)
-
-
-def _first_of(words: Iterable[str], names: Iterable[str]) -> str | None:
-    """The name that comes first among the words, whole. Of two that start together, the longer."""
-    phrase = f" {' '.join(words)} "
-    found = ((place, -len(name), name) for name in names if (place := phrase.find(f" {name} ")) >= 0)
-    return min(found, default=(0, 0, None))[2]
-
-
-def without_device(user_agent: str) -> str:
-    return _DEVICE.sub(lambda device: device[0] if _CONTACT.search(device[0]) else " ; ", user_agent)
+    def is_bot(self) -> bool:
+        return self.kind not in (Kind.UNDECLARED, Kind.APP)
 
 
 def _split(text: str) -> list[bytes]:
@@ -73,10 +58,11 @@ def _split(text: str) -> list[bytes]:
 
 
 @cache
-def _catalogue_by_first_word() -> dict[bytes, list[str]]:
+def _known_by_first_word() -> dict[bytes, list[str]]:
+    """The names of bots and tools. Of two that start alike, the longer comes first."""
     names: dict[bytes, list[str]] = {}
-    for name in catalogue():
-        names.setdefault(name.split()[0].encode(), []).append(name)
+    for name in sorted([*catalogue(), *tools()], key=len, reverse=True):
+        names.setdefault(_split(name)[0], []).append(name)
     return names
 
 
@@ -84,44 +70,79 @@ def _catalogue_by_first_word() -> dict[bytes, list[str]]:
 def identify(user_agent: str) -> Client | None:
     """None for a browser, and for no User-Agent at all."""
     text = user_agent.lower().lstrip(" '\"")
-    browser_shaped = text.startswith(_BROWSER_STARTS)
-    if browser_shaped and _catalogue_by_first_word().keys().isdisjoint(_split(text)):
+    browser_shaped = text.startswith(BROWSER_STARTS)
+    # Nearly every browser is cleared here, without being taken apart.
+    if browser_shaped and _known_by_first_word().keys().isdisjoint(_split(text)):
         for hint in _HINTS:
             if hint in text:
                 break
         else:
             return None
+    return _examine(text, take_apart(user_agent), browser_shaped)
 
+
+def _examine(text: str, parts: Parts, browser_shaped: bool) -> Client | None:
     # Internet Explorer is "compatible" too.
-    is_compatible = "compatible" in text and "msie" not in text
-    may_be_person = (browser_shaped or bool(_PHONE_APP.search(text))) and not is_compatible
-    text, contacts = _CONTACT.subn(" ; ", without_device(text))
-    text = _COMPARISON.sub(" ; ", text)
-    split = [word.strip(b".") for word in _split(text)]
-    words = [word.decode() for word in split]
-    bot_word = bool(BOT_WORD.search(text))
-    declared = bool(contacts) or bot_word
+    says_compatible = "compatible" in text and "msie" not in text
+    has_bot_word = bool(BOT_WORD.search(parts.text))
+    hints_at_bot = has_bot_word or bool(parts.contacts)
+    # An app may be called Tweetbot, and may give its maker's address. It does not do both.
+    in_app = bool(_APP_STACK.search(text)) and not says_compatible and not (has_bot_word and parts.contacts)
+    on_phone = bool(_PHONE.search(text) or in_app) and not says_compatible
+    on_device = on_phone or (not says_compatible and (browser_shaped or bool(_COMPUTER.search(text))))
 
-    known = _first_of(words, (name for word in split for name in _catalogue_by_first_word().get(word, ())))
-    if known and catalogue()[known].bot.purpose in CRAWLER_PURPOSES and NOT_CRAWLING.search(text.replace(known, "")):
+    known = _catalogued_name(parts.text)
+    entry = catalogue().get(known)
+    if entry and entry.bot.purpose in CRAWLER_PURPOSES and NOT_CRAWLING.search(parts.text.replace(known, "")):
         # Feed readers and monitors add a crawler's name to their own, to be let in where it is.
-        words = [word for word in words if word not in known.split()]
-    elif known:
+        parts = parts._replace(introduced=[name for name in parts.introduced if known not in name.lower()])
+    elif entry:
         # A name that is an ordinary word needs more than its presence: Daum is an app too.
-        is_person = may_be_person and known.isalpha() and not declared
-        return None if is_person else Client(catalogue()[known], (), True)
+        is_person = known.isalpha() and ((in_app and not parts.contacts) or (on_device and not hints_at_bot))
+        return None if is_person else Client(Kind.CATALOGUED, (entry.bot,), entry.bot, entry)
 
-    if browser_shaped and not (contacts or (bot_word and "compatible" in words)):
-        # A stray "bot" in a browser's string vouches for that word, and not for the others.
-        if not bot_word:
-            return None
-        words = [word if BOT_WORD.search(word) else ";" for word in words]
-    return Client(None, tuple(words), declared) if words or declared else None
+    leading = [parts.leading] if parts.leading else []
+    may_crawl = not NOT_CRAWLING.search(parts.text) and (bool(parts.contacts) or not in_app)
+    may_crawl &= hints_at_bot or not on_phone
+    if tool := _tool(parts):
+        return Client(Kind.TOOL, _distinct([tool, *leading, *parts.introduced]), tool, may_crawl=may_crawl)
+    if browser_shaped and not hints_at_bot:
+        return None
+    # A stray "bot" in a browser's string vouches for that product, and not for the others.
+    vouched = bool(parts.contacts) or (has_bot_word and "compatible" in parts.text)
+    names = _distinct([*leading, *(name for name in parts.introduced if vouched or BOT_WORD.search(name))])
+    # People's programs link to their maker too. On a device, it takes the "+" or the e-mail address of a bot.
+    gives_operator = parts.contacts and (not on_device or (not on_phone and _OPERATOR.search(text)))
+    if not in_app and (gives_operator or BOT_WORD.search(" ".join([parts.text, *parts.contacts]))):
+        return Client(Kind.DECLARED, names, may_crawl=may_crawl)
+    names = tuple(name for name in names if name.lower() not in peoples_names())
+    return (
+        Client(Kind.APP if on_device else Kind.UNDECLARED, names, may_crawl=may_crawl) if names or may_crawl else None
+    )
 
 
-def can_be_own(name: str, client: Client) -> bool:
-    """Whether a name in robots.txt, found among the client's words, is the client's own."""
-    if name in PLATFORM_WORDS or (name in _BRANDS and not client.declared):
-        return False
-    # "Acme Test Spider" is not the bot called Spider, and "1.0" is a version.
-    return client.words[:1] == (name,) or not (name in _ROLES or name.replace(".", "").isdigit())
+def _distinct(names: list[str]) -> tuple[str, ...]:
+    """A bare role is a name only for a client that has no other: "Acme (spider)" is not the bot called Spider."""
+    proper = [name for name in names if name.lower() not in _ROLES]
+    return tuple(dict.fromkeys(proper or names))
+
+
+def _catalogued_name(text: str) -> str:
+    """The first of the catalogue's names that stands in the text as whole words. Empty if there is none."""
+    words = [word.strip(b".") for word in _split(text)]
+    for place, word in enumerate(words):
+        for name in _known_by_first_word().get(word, ()):
+            if name in catalogue() and words[place : place + name.count(" ") + 1] == name.encode().split():
+                return name
+    return ""
+
+
+def _tool(parts: Parts) -> Bot | None:
+    """A tool that an app or a bot is merely built on does not count: `MyApp/1.0 Wget/1.21`."""
+    if parts.leading:
+        # Some give their language first: `Python/3.11 aiohttp/3.9`.
+        own = parts.products[1::-1] if parts.leading.lower() in ("python", "ruby") else [parts.leading]
+    else:
+        # A scripted browser puts its name where a person's browser has its own.
+        own = parts.introduced + ([] if _BROWSER_NAME.search(parts.text) else parts.products[:1])
+    return next((tools()[name.lower()] for name in own if name.lower() in tools()), None)

@@ -6,10 +6,10 @@ patterns such as "Sonic" match people's apps. So a match alone is never enough.
 
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 
 from ._catalogue import Bot
-from ._identify import BOT_WORD, NOT_CRAWLING, Client, without_device
+from ._user_agent import BOT_WORD, take_apart, without_device
 
 _PURPOSES = {"search-engine": "search", "archiver": "archiver", "ai-crawler": "crawler", "seo": "seo"}
 _LIBRARY_TAG = "http-library"
@@ -32,10 +32,9 @@ def load() -> list[_Entry]:
     return entries
 
 
-def crawler(user_agent: str, client: Client) -> Bot | None:
-    words = " ".join(client.words)
-    if client.is_phone_app or NOT_CRAWLING.search(words):
-        return None
+@lru_cache(maxsize=1024)
+def crawler(user_agent: str) -> Bot | None:
+    """Ask it only about a client that `may_crawl`."""
     found, user_agent = None, without_device(user_agent)
     for text, search, bot, tags in load():
         if text not in user_agent or (search and not search(user_agent)):
@@ -43,6 +42,6 @@ def crawler(user_agent: str, client: Client) -> Bot | None:
         # A crawler may be built on an HTTP library. Any other tag raises a doubt.
         if any(tag not in _PURPOSES and tag not in (_LIBRARY_TAG, "academic") for tag in tags):
             return None
-        if bot.purpose in ("search", "archiver") or (bot.purpose and BOT_WORD.search(words)):
+        if bot.purpose in ("search", "archiver") or (bot.purpose and BOT_WORD.search(take_apart(user_agent).text)):
             found = found or bot
     return found

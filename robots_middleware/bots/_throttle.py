@@ -43,5 +43,5 @@ class Throttle(PerProcess):
         redis, shared = self._redis, self._shared
         wait: int | None = None
         if redis and shared:
-            wait = yield lambda: redis.attempt(lambda: spend_from(shared))
+            wait = yield from redis.in_time(lambda: spend_from(shared))
         return spend_from(self._local) if wait is None else wait

@@ -113,6 +113,9 @@ class Verifier(PerProcess):
         if self._options._resolver:
             resolver.nameservers, resolver.port = [self._options._resolver[0]], self._options._resolver[1]
         resolver.lifetime = self._options._timeout
+        if len(resolver.nameservers) > 1:
+            # A silent server must leave time for the next, and for the forward look-up that follows.
+            resolver.timeout = self._options._timeout / (len(resolver.nameservers) + 1)
         record_type = "A" if address.version == 4 else "AAAA"
         for name in _records(resolver, f"{address.reverse_pointer}.", "PTR")[:4]:
             # Whoever holds an address chooses its reverse name, so only operators' names are looked up.
@@ -124,9 +127,12 @@ class Verifier(PerProcess):
 
 def _records(resolver: dns.resolver.Resolver, name: str, record_type: str) -> list[str]:
     try:
-        return [record.to_text() for record in resolver.resolve(name, record_type)]
+        answer = resolver.resolve(name, record_type)
     except (dns.resolver.NXDOMAIN, dns.resolver.NoAnswer):
         return []
+    # The server that answered is asked first from now on.
+    resolver.nameservers = sorted(resolver.nameservers, key=lambda server: server != answer.nameserver)
+    return [record.to_text() for record in answer]
 
 
 def _lifetime(domain: str | None) -> int:
@@ -138,7 +144,7 @@ def _is_expired(lookup: _Lookup) -> bool:
 
 
 def _download(url: str) -> Networks:
-    response = fetch(url, limit=MAX_LIST_BYTES, timeout=10)
+    response = fetch(url, limit=MAX_LIST_BYTES, timeout=10, https_redirects=3)
     if response.status != 200:
         raise OSError(f"status {response.status}")
     prefixes = json.loads(response.body)["prefixes"]

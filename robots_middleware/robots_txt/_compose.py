@@ -11,6 +11,9 @@ from ._lines import MAX_FILE_BYTES
 
 Part: TypeAlias = Group | RobotsTxt
 
+# They say what a crawler may do with the pages, and hold only for their own group.
+_INHERITED_FIELDS = ("content-signal", "content-usage")
+
 
 def check_parts(rules: object) -> tuple[Part, ...]:
     several = isinstance(rules, Iterable) and not isinstance(rules, str | bytes)
@@ -44,15 +47,25 @@ def read_file(path: "os.PathLike[str] | str") -> RobotsTxt:
 
 
 def compose(parts: Sequence[Part], *, sitemaps: bool) -> str:
-    def text(shared: Sequence[tuple[str, str]]) -> str:
-        texts = (p._render(shared) if isinstance(p, Group) else render(p, sitemaps=sitemaps) for p in parts)
-        return "\n".join(filter(None, texts))
+    def text(rules: Sequence[tuple[str, str]] = (), fields: Sequence[str] = ()) -> str:
+        texts, size = [], -1
+        for part in parts:
+            if written := part._render(rules, fields) if isinstance(part, Group) else render(part, sitemaps=sitemaps):
+                texts.append(written)
+                # Counted as it grows, since inheriting can multiply a file's size by a thousand.
+                if (size := size + len(written.encode()) + 1) > MAX_FILE_BYTES:
+                    raise PolicyError(
+                        "rules: together they are over 500 KiB, where crawlers stop reading; use wildcards"
+                    )
+        return "\n".join(texts)
 
-    composed = text(())
+    composed = text()
     if any(isinstance(part, Group) and part._inherit for part in parts):
-        lines = RobotsTxt.parse(composed)._sections["*"].lines
-        usable = (line for line in lines if line.value.startswith(("/", "*")))
-        composed = text([(line.kind, line.statement().partition(": ")[2]) for line in usable])
-    if len(composed.encode()) > MAX_FILE_BYTES:
-        raise PolicyError("rules: together they are over 500 KiB, where crawlers stop reading; use wildcards")
+        sections = RobotsTxt.parse(composed)._sections
+        usable = (line for line in sections.everyone.lines if line.value.startswith(("/", "*")))
+        fields = (line for block in sections.by_token.blocks.get("*", ()) for line in block.fields)
+        composed = text(
+            [(line.kind, line.statement().partition(": ")[2]) for line in usable],
+            list(dict.fromkeys(line.statement() for line in fields if line.key.lower() in _INHERITED_FIELDS)),
+        )
     return composed or Group("*")._render()

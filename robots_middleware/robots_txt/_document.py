@@ -3,6 +3,7 @@
 from functools import cached_property
 
 from .._base.errors import PolicyError
+from .._base.signals import TRAINING_SIGNAL
 from .._base.urls import normalize, target_of
 from ._lines import BLANK, MAX_FILE_BYTES, SITEMAP, Line, read_lines
 from ._sections import Sections, name_in
@@ -35,7 +36,8 @@ class RobotsTxt:
     def allows(self, agent: str, url: str) -> bool:
         """Whether the crawler with this product token may fetch the URL or path."""
         name = name_in(agent.strip()).lower()
-        return self._sections[name if name in self._sections.names else "*"].allows(normalize(target_of(url)))
+        groups = self._sections.by_token
+        return groups[name if name in groups or name == TRAINING_SIGNAL else "*"].allows(normalize(target_of(url)))
 
     def render(self) -> str:
         """Text that means the same, in standard spelling, with comments and unknown lines kept."""

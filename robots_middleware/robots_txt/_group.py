@@ -5,10 +5,11 @@ from collections.abc import Iterable, Mapping
 
 from .._base.errors import PolicyError, as_strings, check_bool, check_number
 from .._base.patterns import CONTROL_CHARACTER, check_pattern
+from .._base.signals import TRAINING_SIGNAL, came_from_a_set
 from ._lines import ALLOW, DISALLOW, OTHER, kind_of
 from ._sections import specificity
 
-_AGENT = re.compile(r"\*|([A-Za-z0-9_][A-Za-z0-9_.-]*(?: [A-Za-z0-9_.-]+)*)(?:/[0-9.]+)?")
+_AGENT = re.compile(r"\*|([A-Za-z0-9_][A-Za-z0-9_.-]*(?:(?: |::|!)[A-Za-z0-9_.-]+)*)(?:/[0-9.]+)?")
 _FIELD_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]*")
 
 
@@ -26,7 +27,9 @@ class Group:
         inherit: bool = False,
         comment: str | None = None,
     ) -> None:
-        self._agents = list(dict.fromkeys(map(_check_agent, as_strings(agents, "agents"))))
+        names = as_strings(agents, "agents")
+        self._agents = list(dict.fromkeys(map(_check_agent, names)))
+        self._has_signal_from_a_set = any(map(came_from_a_set, names))
         if not self._agents:
             raise PolicyError("agents: a group needs at least one name; use '*' for every crawler")
         self._rules = [
@@ -49,16 +52,29 @@ class Group:
     def __repr__(self) -> str:
         return f"<Group {', '.join(self._agents)}>"
 
-    def _render(self, shared: Iterable[tuple[str, str]] = ()) -> str:
-        """`shared` holds the rules of `*`. The group's own rule for a pattern replaces an inherited one."""
-        own = {pattern for _, pattern in self._rules}
-        inherited = [rule for rule in shared if rule[1] not in own] if self._inherit else []
+    def _render(self, shared_rules: Iterable[tuple[str, str]] = (), shared_fields: Iterable[str] = ()) -> str:
+        """The shared lines are those of `*`. The group's own line for a pattern or field replaces an inherited one."""
+        rules, fields = self._rules, self._fields
+        if self._inherit:
+            patterns, keys = {pattern for _, pattern in rules}, set(map(_key_of, fields))
+            rules = rules + [rule for rule in shared_rules if rule[1] not in patterns]
+            fields = fields + [field for field in shared_fields if _key_of(field) not in keys]
         # Longest first and Allow first, so that parsers which take the first match agree with the standard.
-        rules = sorted(dict.fromkeys(self._rules + inherited), key=lambda rule: (-specificity(rule[1]), rule[0]))
+        rules = sorted(dict.fromkeys(rules), key=lambda rule: (-specificity(rule[1]), rule[0]))
         # Without a rule line the group would fuse with the next. An empty Disallow restricts nothing.
         rule_lines = [f"{kind}: {pattern}" for kind, pattern in rules] or ["Disallow:"]
-        agents = [f"User-agent: {agent}" for agent in self._agents]
-        return "\n".join([*self._comment, *agents, *self._fields, *rule_lines, ""])
+        # Whatever the group leaves open, the training signal would consent to.
+        would_consent = self._has_signal_from_a_set and not _close_everything(rules)
+        agents = [f"User-agent: {agent}" for agent in self._agents if not (would_consent and agent == TRAINING_SIGNAL)]
+        return "\n".join([*self._comment, *agents, *fields, *rule_lines, ""]) if agents else ""
+
+
+def _key_of(field: str) -> str:
+    return field.partition(":")[0].lower()
+
+
+def _close_everything(rules: list[tuple[str, str]]) -> bool:
+    return all(kind == DISALLOW for kind, _ in rules) and any(re.fullmatch(r"/(\*+\$?)?", path) for _, path in rules)
 
 
 def _check_agent(agent: str) -> str:

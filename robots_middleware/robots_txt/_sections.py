@@ -3,15 +3,17 @@
 import math
 import re
 import string
-from collections.abc import Iterable, Iterator
-from functools import cached_property
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from .._base.patterns import PatternIndex, normalize_pattern, routed_spellings
 from .._base.urls import decode_escapes, percent_encode
-from ._lines import AGENT, ALLOW, DELAY, DISALLOW, Line
+from ._lines import AGENT, ALLOW, DELAY, DISALLOW, OTHER, Line
 
 _NAME = re.compile(r"[A-Za-z0-9_.-]+(?:[ \t]+[A-Za-z0-9_.-]+)*")
+_VERSION = re.compile(r"(?:/(?:v?[0-9*]|$)|[ \t]v?[0-9][0-9.x]*(?![^ \t(])|\().*")
 _EVERYONE = re.compile(r"\*(?:[ \t\v\f]|$)")
 
 
@@ -21,6 +23,11 @@ def name_in(value: str) -> str:
         return "*"
     match = _NAME.match(value)
     return " ".join(match[0].split()).rstrip(". ") if match else ""
+
+
+def whole_name_in(value: str) -> str:
+    """The name that its author meant, without a version. `HTTP::Lite` stays whole, where `name_in` gives `HTTP`."""
+    return " ".join(_VERSION.sub("", value, 1).split()).rstrip("*. ")
 
 
 def specificity(pattern: str) -> int:
@@ -46,6 +53,8 @@ class Block:
         self.agents: list[Line] = []
         self.rules: list[Line] = []
         self.delays: list[Line] = []
+        # Lines that the protocol does not define, such as Content-Signal.
+        self.fields: list[Line] = []
 
 
 class Section:
@@ -82,8 +91,37 @@ class Section:
         return rule is None or rule.allow
 
 
+class Naming:
+    """Which blocks each lower-case name selects, under one way of reading User-agent lines."""
+
+    def __init__(self, section_of: Callable[[tuple[Block, ...]], Section]) -> None:
+        self._section_of = section_of
+        self.blocks: dict[str, dict[Block, None]] = {}
+        self.delays: dict[str, float] = {}
+        # Each name as the file first spells it.
+        self.written: dict[str, str] = {}
+        self._sections: dict[str, Section] = {}
+
+    def add(self, name: str, block: Block, delay: float | None) -> None:
+        if key := name.lower():
+            self.written.setdefault(key, name)
+            self.blocks.setdefault(key, {})[block] = None
+            if delay:
+                self.delays.setdefault(key, delay)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.blocks
+
+    def __getitem__(self, name: str) -> Section:
+        """The section for exactly this name. It has no rules if the file does not give the name."""
+        key = name if name in self.blocks else ""
+        if key not in self._sections:
+            self._sections[key] = self._section_of(tuple(self.blocks.get(key, ())))
+        return self._sections[key]
+
+
 class Sections:
-    """A file's groups by lower-case name. `routed` says which normal form of a target they will be given."""
+    """A file's groups. `routed` says which normal form of a target they will be given."""
 
     def __init__(self, lines: Iterable[Line], *, routed: bool = False) -> None:
         self.blocks: list[Block] = []
@@ -97,35 +135,26 @@ class Sections:
                 (self.blocks[-1].rules if self.blocks else self.strays).append(line)
             elif line.kind == DELAY:
                 (self.blocks[-1].delays if self.blocks else self.strays).append(line)
+            elif line.kind == OTHER and self.blocks:
+                self.blocks[-1].fields.append(line)
 
-        # Whole names, each with its spelling in the file.
-        self.written: dict[str, str] = {}
-        self.delays: dict[str, float] = {}
-        blocks_by_name: dict[str, dict[Block, None]] = {}
+        section_of = cache(lambda blocks: Section(blocks, routed))
+        # As a crawler reads them: up to the first odd character, and a name of several words also by its first.
+        self.by_token = Naming(section_of)
+        # As their author meant them. Only these can refuse a client that the catalogue does not know.
+        self.by_whole_name = Naming(section_of)
         for block in self.blocks:
             delays = [(line.number, seconds) for line in block.delays if (seconds := delay_in(line))]
             for agent in block.agents:
-                if not (name := name_in(agent.value)):
-                    continue
-                self.written.setdefault(name.lower(), name)
                 # A delay is meant for the names above it, even where their group runs on into the next.
-                delay = next((seconds for number, seconds in delays if number > agent.number), None)
-                for key in (name.lower(), name.lower().split()[0].rstrip(".")):
-                    blocks_by_name.setdefault(key, {})[block] = None
-                    if delay:
-                        self.delays.setdefault(key, delay)
-        blocks_by_name.pop("", None)
-        self._blocks_by_name = {name: tuple(blocks) for name, blocks in blocks_by_name.items()}
-        self.names = self._blocks_by_name.keys()
-        self._routed = routed
-        self._sections: dict[tuple[Block, ...], Section] = {}
-
-    def __getitem__(self, name: str) -> Section:
-        """The section for exactly this name. It has no rules if the file does not give the name."""
-        blocks = self._blocks_by_name.get(name, ())
-        if blocks not in self._sections:
-            self._sections[blocks] = Section(blocks, self._routed)
-        return self._sections[blocks]
+                place = bisect_right(delays, (agent.number, math.inf))
+                delay = delays[place][1] if place < len(delays) else None
+                name = name_in(agent.value)
+                self.by_token.add(name, block, delay)
+                self.by_token.add(name.partition(" ")[0].rstrip("."), block, delay)
+                if name != "*":
+                    self.by_whole_name.add(whole_name_in(agent.value), block, delay)
+        self.everyone = self.by_token["*"]
 
 
 def delay_in(line: Line) -> float | None:

@@ -1,6 +1,5 @@
 """Tells search engines which URLs have changed, by IndexNow."""
 
-import json
 import time
 from collections.abc import Sequence
 
@@ -9,6 +8,7 @@ BATCH = 10_000
 TRIES = 3
 LONGEST_PAUSE = 30
 
+_JSON = {"Content-Type": "application/json; charset=utf-8"}
 _MEANINGS = {
     400: "the request was malformed",
     403: "the key file is missing or does not hold the key; deploy indexnow_key first",
@@ -38,7 +38,7 @@ def submit(urls: Sequence[str], host: str, key: str, key_location: str, endpoint
         }
         for tries_left in reversed(range(TRIES)):
             try:
-                response = fetch(endpoint, limit=1000, timeout=30, json=json.dumps(batch).encode())
+                response = fetch(endpoint, limit=1000, timeout=30, json=batch, headers=_JSON)
             except OSError as error:
                 raise IndexNowError(f"IndexNow could not be reached: {error}", None, urls[first:]) from error
             if response.status in (200, 202):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import filterfalse
 
 from ._directives import FLAGS, LIFTS, VALUED, Directive, Tags, parse
 
@@ -40,15 +41,16 @@ def combine(layers: tuple[Tags, ...], own_lines: tuple[str, ...] = (), staging: 
         held = {key: directive for key, directive in held.items() if directive.name != "indexifembedded"}
         held.update({("", name): Directive("", name) for name in ("noindex", "nofollow")})
 
-    def says_more(directive: Directive) -> bool:
-        # Crawlers add the general line to their own, so their own need not repeat or weaken it.
-        general = held.get(("", directive.name))
-        if directive.agent and general and general.strictness >= directive.strictness:
-            return False
-        no_snippet = ("", "nosnippet") in held or (directive.agent, "nosnippet") in held
-        return not (directive.name == "max-snippet" and no_snippet)
+    # A bot's own line stays although the general one says as much, since some bots read only their own.
+    for (agent, name), directive in list(held.items()):
+        general = held.get(("", name), directive)
+        if general.strictness > directive.strictness:
+            held[agent, name] = general._replace(agent=agent)
 
-    kept = filter(says_more, held.values())
+    def is_replaced(directive: Directive) -> bool:
+        return directive.name == "max-snippet" and (("", "nosnippet") in held or (directive.agent, "nosnippet") in held)
+
+    kept = filterfalse(is_replaced, held.values())
     return tuple(sorted(kept, key=lambda directive: (directive.agent, _ORDER.get(directive.name, len(_ORDER)))))
 
 
@@ -62,7 +64,11 @@ def _by_agent(tags: Tags) -> Iterable[tuple[str, str]]:
 @lru_cache(maxsize=512)
 def header_lines(tags: Tags) -> tuple[str, ...]:
     """The general line comes first, so that a proxy which joins the lines cannot put it under a bot's name."""
-    return tuple(f"{agent}: {text}" if agent else text for agent, text in _by_agent(tags))
+    flags = tuple(directive for directive in tags if not directive.agent and ":" not in directive.text)
+    # img2dataset, which reads these two, takes all that precedes a line's first colon for a bot's name.
+    apart = flags if any(directive.name in ("noai", "noimageai") for directive in flags) else ()
+    lines = [*_by_agent(apart), *_by_agent(tuple(directive for directive in tags if directive not in apart))]
+    return tuple(f"{agent}: {text}" if agent else text for agent, text in lines)
 
 
 def meta_tags(tags: Tags) -> str:

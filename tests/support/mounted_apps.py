@@ -1,11 +1,14 @@
 """Apps for the tests with nginx and Scrapy. The first two have no origin, so they depend on the proxy's set-up."""
 
+import os
+from pathlib import Path
+
 import fastapi
 import flask
 
 import robots_middleware
 from example_apps import werkzeug_app
-from robots_middleware import Group, Policy, Sitemap
+from robots_middleware import Group, Policy, RobotsTxt, Sitemap
 
 
 def policy():
@@ -22,3 +25,12 @@ robots_middleware.flask.Robots(flask_app, policy())
 
 _rules = [Group("*", disallow="/search"), Group("Scrapy", disallow="/posts/", allow="/posts/hello$", inherit=True)]
 blog_naming_scrapy = robots_middleware.wsgi.RobotsMiddleware(werkzeug_app.site, Policy(rules=_rules, enforce=True))
+
+
+def blog_with_block_list():
+    from ..test_bots import BLOCK_LIST
+
+    public = (Path(os.environ["ROBOTS_TEST_DATA"]) / "ai-bots.tsv").read_text("utf-8").splitlines()[1:]
+    names = [*BLOCK_LIST, *(row.split("\t")[0] for row in public)]
+    rules = RobotsTxt.parse("".join(f"User-agent: {name}\nDisallow: /\n" for name in names))
+    return robots_middleware.wsgi.RobotsMiddleware(werkzeug_app.site, Policy(rules=rules, enforce=True))

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import socket
+import ssl
 import subprocess
 import sys
 import tempfile
@@ -79,9 +80,20 @@ def python(code, *arguments, **options):
     return subprocess.run([sys.executable, "-c", code, *map(str, arguments)], **options)
 
 
+def certificate(directory):
+    """Writes certificate.pem and key.pem, for 127.0.0.1."""
+    command = "req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -addext subjectAltName=IP:127.0.0.1"
+    files = "-keyout key.pem -out certificate.pem"
+    subprocess.run([program("openssl"), *f"{command} {files}".split()], cwd=directory, check=True, capture_output=True)
+    return directory / "certificate.pem"
+
+
 @contextmanager
-def stand_in(answer):
-    """An HTTP server. `answer(path, body)` gives status, headers and body. Requests are kept in `.seen`."""
+def stand_in(answer, tls=None):
+    """An HTTP server. `answer(path, body)` gives status, headers and body. Requests are kept in `.seen`.
+
+    `tls` is a directory with a `certificate`.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def respond(self):
@@ -102,7 +114,11 @@ def stand_in(answer):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.seen, server.url = [], f"http://127.0.0.1:{server.server_port}"
+        server.seen, server.url = [], f"http{'s' * bool(tls)}://127.0.0.1:{server.server_port}"
+        if tls:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(tls / "certificate.pem", tls / "key.pem")
+            server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         try:
             yield server
