@@ -1,4 +1,4 @@
-"""What earlier releases stored still opens. Each sample in `stored/` was written by the release that began its format."""
+"""What earlier releases stored still opens. Each sample in `stored/` is as its format's first release wrote it."""
 
 import base64
 import json
@@ -66,11 +66,13 @@ import json, sys, django
 from django.conf import settings
 settings.configure(
     USE_TZ=True,
+    ROOT_URLCONF="__main__",
     ALLOWED_HOSTS=["*"],
     INSTALLED_APPS=["robots_middleware.django", "robots_middleware.django.editor"],
     MIDDLEWARE=["robots_middleware.django.RobotsMiddleware"],
     DATABASES={"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": sys.argv[1]}},
 )
+urlpatterns = []
 django.setup()
 from django.core.management import call_command
 from django.test import Client
