@@ -45,7 +45,11 @@ class OneHeader(BaseHTTPMiddleware):
 
 
 def asgi_cost():
-    app = Starlette(routes=[Route("/{section}/{slug}", page), Route("/settings", noindex(page))])
+    def make_app(view=page):
+        # An app of its own for each contestant, since our Starlette adapter hooks into the router.
+        return Starlette(routes=[Route("/{section}/{slug}", view), Route("/settings", noindex(page))])
+
+    app = make_app()
     loop = asyncio.new_event_loop()
 
     async def receive():
@@ -65,7 +69,9 @@ def asgi_cost():
 
         return prepare
 
-    ours = starlette.RobotsMiddleware(app, policy())
+    ours = starlette.RobotsMiddleware(make_app(), policy())
+    marked = starlette.RobotsMiddleware(make_app(noindex(page)), policy())
+    watching = starlette.RobotsMiddleware(make_app(), policy(on_visit=lambda visit: None))
     times = microseconds(
         {
             "The app alone": contestant(app),
@@ -74,13 +80,17 @@ def asgi_cost():
             "Ours, plain ASGI adapter": contestant(asgi.RobotsMiddleware(app, policy())),
             "Ours, Starlette adapter": contestant(ours),
             "Ours, Starlette adapter, a page that gets a tag": contestant(ours, "account"),
+            "Ours, Starlette adapter, a view with `@noindex`": contestant(marked),
+            "Ours, Starlette adapter, with `on_visit`": contestant(watching),
             "Ours, Starlette adapter, Googlebot": contestant(ours, agent=GOOGLEBOT),
+            "Ours, Starlette adapter, Googlebot, with `on_visit`": contestant(watching, agent=GOOGLEBOT),
         }
     )
     added = {name: time - times["The app alone"] for name, time in times.items()}
     table("A request to a Starlette app", ["", "µs", "µs added"], [[name, times[name], added[name]] for name in times])
     peer = added["BaseHTTPMiddleware that adds one header"]
-    target("Times cheaper than BaseHTTPMiddleware", peer / added["Ours, Starlette adapter"], 20)
+    tagged = added["Ours, Starlette adapter, a page that gets a tag"]
+    target("Times cheaper than BaseHTTPMiddleware, for a page that gets a tag", peer / tagged, 25)
 
 
 def new_user_agents():
@@ -133,6 +143,7 @@ def matching():
         best = fastest({name: lambda check=check: check for name, check in checks.items()}, 7)
         rows.append([label, *(seconds / len(urls) * 1e6 for seconds in best.values()), best["theirs"] / best["ours"]])
     table("Matching one URL", ["Rules", "Ours, µs", "Protego, µs", "Times faster"], rows)
+    target("Times faster than Protego at 10 plain rules", rows[0][3], 1)
     target("Times faster than Protego at 10,000 plain rules", rows[2][3], 50)
 
 

@@ -7,7 +7,7 @@ import fastapi
 import flask
 
 import robots_middleware
-from robots_middleware import Sitemap, Url
+from robots_middleware import Sitemap, Url, noindex
 
 from .measure import one_header_by_hand, policy
 
@@ -19,12 +19,15 @@ def bare_fastapi():
     async def hello():
         return {"hello": "world"}
 
+    # With a mark anywhere in the app, every request has its route's marks looked for.
+    app.post("/settings")(noindex(lambda: ""))
     return app
 
 
 def bare_flask():
     app = flask.Flask(__name__)
     app.add_url_rule("/<path:page>", "hello", lambda page: "hello")
+    app.add_url_rule("/settings", "settings", noindex(lambda: ""))
     return app
 
 

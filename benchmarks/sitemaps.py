@@ -133,7 +133,7 @@ def main():
         assert work().count(b"<lastmod>") == COUNT, name
     best = fastest(contestants, 5)
     table("A cold sitemap of 50,000 URLs", ["", "Seconds"], best.items())
-    target("Times faster than django.contrib.sitemaps", best["django.contrib.sitemaps"] / best["Ours"], 10)
+    target("Times faster than django.contrib.sitemaps", best["django.contrib.sitemaps"] / best["Ours"], 13)
     target("Times faster than the fastest peer", min(best[name] for name in peers) / best["Ours"], 1)
 
 

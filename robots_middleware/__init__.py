@@ -4,7 +4,8 @@ import importlib as _importlib
 from types import ModuleType as _ModuleType
 
 from . import bots
-from ._base.errors import PolicyError
+from ._engine.visits import Visit, log_visit
+from ._plumbing.errors import PolicyError
 from .bots._catalogue import Bot
 from .bots._options import Decision, Enforce, Verify
 from .policy import Policy, current_bot, in_sitemap, robots_meta, submit_urls
@@ -30,10 +31,12 @@ __all__ = [
     "Url",
     "Verify",
     "Video",
+    "Visit",
     "add_tags",
     "bots",
     "current_bot",
     "in_sitemap",
+    "log_visit",
     "noarchive",
     "nofollow",
     "noindex",

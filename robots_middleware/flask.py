@@ -1,30 +1,29 @@
 """The adapter for Flask."""
 
-import re
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from functools import lru_cache, partial
 from typing import Any
 
 import click
 from flask import Flask
-from werkzeug.exceptions import HTTPException
+from flask import request as flask_request
+from werkzeug.exceptions import HTTPException, MethodNotAllowed
 from werkzeug.middleware.proxy_fix import ProxyFix
-from werkzeug.routing import MapAdapter, Rule
+from werkzeug.routing import MapAdapter
 
 from . import wsgi
-from ._base.errors import PolicyError
-from ._base.http import Request
-from ._base.urls import encode_path, split_host
-from ._site.routes import Framework, Route, path_pattern, wrapped_by_login
+from ._engine.framework import Framework
+from ._engine.routes import Route
+from ._plumbing.errors import PolicyError
+from ._plumbing.request import Request, serving
+from ._plumbing.urls import split_host
 from .policy import Policies, robots_meta
+from .tags import _marks
 from .tags._marks import Marks, marks_on, routed_ids, view_marks
 
 __all__ = ["Robots"]
-
-# The API docs and admin pages of common extensions.
-_EXTENSION_PACKAGES = ("flask_admin", "flask_smorest", "flask_restx", "flasgger", "flask_debugtoolbar")
 
 
 class Robots:
@@ -48,7 +47,10 @@ class Robots:
         attribute = "wsgi_app"
         while isinstance(getattr(holder, attribute), ProxyFix):
             holder, attribute = getattr(holder, attribute), "app"
-        middleware = wsgi.RobotsMiddleware(getattr(holder, attribute), policy, _framework=_Flask(app))
+        framework = _Flask(app)
+        middleware = wsgi.RobotsMiddleware(getattr(holder, attribute), policy, _framework=framework)
+        # The first hook that Flask calls once it has matched the request, or failed to.
+        app.url_value_preprocessors[None].insert(0, framework.observe)
         setattr(holder, attribute, middleware)
         app.extensions["robots_middleware"] = middleware
         app.add_template_global(robots_meta)
@@ -74,47 +76,60 @@ class _Flask(Framework):
 
     def __init__(self, app: Flask) -> None:
         self._app = app
-        self._routed: Container[int] = ()
         self._known_marks = lru_cache(maxsize=2048)(self._marks)
+        self._routed = lru_cache(maxsize=1)(lambda *version: routed_ids(app.view_functions.values()))
+        self._any_marks = lru_cache(maxsize=1)(lambda *version: any(map(self._may_have_marks, app.view_functions)))
 
-    def version(self) -> object:
-        return len(self._app.view_functions)
+    def observe(self, endpoint: str | None, arguments: object) -> None:
+        if (current := serving.get()) and current[1].framework is self:
+            current[0].matched = endpoint or self._refused_endpoint()
 
-    def routes(self) -> Sequence[Route]:
-        self._routed = routed_ids(self._app.view_functions.values())
-        self._known_marks.cache_clear()
-        return [self._describe(rule) for rule in self._app.url_map.iter_rules()]
+    def _refused_endpoint(self) -> str:
+        """The endpoint that would have taken another method. Empty if the path matched none."""
+        error = flask_request.routing_exception
+        if _marks.generation and isinstance(error, MethodNotAllowed):
+            method = min(error.valid_methods or ["GET"], key=lambda method: (method == "OPTIONS", method))
+            with suppress(HTTPException):
+                return str(self._app.create_url_adapter(flask_request).match(method=method)[0])  # type: ignore[union-attr]
+        return ""
 
-    def _marks(self, endpoint: str, method: str) -> Marks:
+    def route_marks(self, request: Request) -> Marks:
+        if not _marks.generation:
+            return ()
+        if request.matched is not None:
+            return self._known_marks(request.matched, request.method()[:16], _marks.generation)
+        if not self._any_marks(_marks.generation, self.count_routes()):
+            return ()
+        return self._looked_up(request, lambda: self._look_up(request))
+
+    def _look_up(self, request: Request) -> Marks:
+        try:
+            endpoint = self._bind(request.host()).match(request.given_path, request.method())[0]
+        except HTTPException:
+            endpoint = ""
+        return self._marks(endpoint, request.method())
+
+    def _marks(self, endpoint: str, method: str, generation: int = 0) -> Marks:
+        """`generation` is there for the cache."""
         marks = marks_on(self._app)
         names = endpoint.split(".")[:-1]
         for depth in range(len(names)):
             marks += marks_on(self._app.blueprints.get(".".join(names[: depth + 1])))
         view = self._app.view_functions.get(endpoint)
-        return marks + view_marks(view, getattr(view, "view_class", None), method.lower(), self._routed)
+        routed = partial(self._routed, len(self._app.view_functions))
+        return marks + view_marks(view, getattr(view, "view_class", None), method.lower(), routed)
 
-    def _describe(self, rule: Rule) -> Route:
-        literals = re.split(r"<[^<>]*>", rule.rule)
-        view = self._app.view_functions.get(rule.endpoint)
-        cls = getattr(view, "view_class", None)
+    def _may_have_marks(self, endpoint: str) -> bool:
+        return bool(self._marks(endpoint, "GET")) or hasattr(self._app.view_functions[endpoint], "view_class")
 
-        def reverse(arguments: Mapping[str, Any], mount: str) -> str:
-            if len(literals) == 1 and not arguments:
-                return mount + encode_path(rule.rule)
-            return self._app.url_for(rule.endpoint, _external=True, **arguments)
+    def count_routes(self) -> int:
+        return len(self._app.view_functions)
 
-        pattern = path_pattern(literals)
-        on_main_host = not rule.subdomain and not rule.host
-        listable = view and "GET" in (rule.methods or ["GET"]) and on_main_host and not rule.redirect_to
-        return Route(
-            rule.rule,
-            pattern if rule.strict_slashes else pattern.removesuffix("$").removesuffix("/"),
-            partial(self._marks, rule.endpoint),
-            reverse if listable else None,
-            len(literals) > 1,
-            not wrapped_by_login(view, getattr(cls, "get", None))
-            and not (getattr(view, "__module__", None) or "").startswith(_EXTENSION_PACKAGES),
-        )
+    def routes(self) -> Sequence[Route]:
+        from ._inventory.flask import describe
+
+        rules = self._app.url_map.iter_rules()
+        return [describe(self._app, rule, self._marks(rule.endpoint, "GET"), self._bind) for rule in rules]
 
     def _bind(self, host: str, **options: Any) -> MapAdapter:
         name = (split_host(host) or ("localhost",))[0]
@@ -122,23 +137,6 @@ class _Flask(Framework):
         if self._app.subdomain_matching and main and name.endswith(f".{main}"):
             return self._app.url_map.bind(main, subdomain=name.removesuffix(f".{main}"), **options)
         return self._app.url_map.bind(host if split_host(host) else name, **options)
-
-    def marks_for(self, request: Request) -> Marks:
-        if self.table().tagged is None:
-            return ()
-        flask_request = request.native.get("werkzeug.request") if isinstance(request.native, dict) else None
-        rule = getattr(flask_request, "url_rule", None)
-        if rule is not None and rule.map is self._app.url_map:
-            return self._known_marks(rule.endpoint, request.method[:16])
-        # No view was chosen: a middleware answered, or the request is an imagined one.
-        return super().marks_for(request)
-
-    def resolve(self, request: Request, path: str) -> Marks:
-        try:
-            endpoint, _ = self._bind(request.host()).match(path, request.method)
-        except HTTPException:
-            return ()
-        return self._marks(endpoint, request.method)
 
     @contextmanager
     def context(self, origin: str, mount: str) -> Iterator[None]:

@@ -1,19 +1,24 @@
 """The policy, and the functions that ask it about the current request."""
 
 import os
-import time
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date
 from typing import Any, TypeAlias, TypeVar, overload
+from weakref import WeakSet
 
-from ._base import steps
-from ._base.errors import PolicyError, as_strings, log
-from ._base.http import Request, current_request
-from ._base.urls import host_of, routed, split_url
-from ._site.hosts import Hosts, check_host_key
-from ._site.routes import Framework
-from ._site.settings import Settings
-from ._site.site import RULES_PATIENCE, Site
+from ._engine.engine import Engine
+from ._engine.framework import Framework
+from ._engine.hosts import Hosts, check_host_key
+from ._engine.rules import RULES_PATIENCE
+from ._engine.settings import Settings
+from ._engine.site import Site
+from ._engine.visits import Visit
+from ._plumbing import clock
+from ._plumbing.errors import PolicyError, as_strings, log, suggest
+from ._plumbing.request import serving
+from ._plumbing.urls import routed, split_url
+from ._plumbing.waiting import run
 from .bots._catalogue import Bot
 from .bots._identify import identify
 from .bots._options import Decision, Enforce
@@ -23,8 +28,9 @@ from .sitemap import _indexnow
 from .sitemap._entries import Url
 from .sitemap._locations import Unusable, split_location
 from .sitemap._options import Listing, Sitemap
-from .tags._marks import Marker
-from .tags._merge import meta_tags
+from .tags import _idle
+from .tags._marker import Marker
+from .tags._merge import combine, meta_tags
 
 __all__ = ["Policy", "current_bot", "in_sitemap", "robots_meta", "submit_urls"]
 
@@ -46,10 +52,12 @@ class Policy:
         indexable: bool = True,
         ttl: float = 3600,
         store: "os.PathLike[str] | str | None" = None,
+        on_visit: Callable[[Visit], object] | None = None,
     ) -> None:
-        self._settings = Settings(origin, rules, tags, sitemap, enforce, indexable, ttl, store)
-        # The app that it was last given to, whose routes `explain` then knows.
-        self._site: Site | None = None
+        package = sys._getframe(1).f_globals.get("__name__", "").partition(".")[0]
+        self._settings = Settings(origin, rules, tags, sitemap, enforce, indexable, ttl, store, on_visit, package)
+        # One for each app that it has been given to.
+        self._engines: WeakSet[Engine] = WeakSet()
 
     def __repr__(self) -> str:
         return f"<Policy for {self._settings.origin or 'any origin'}>"
@@ -60,24 +68,40 @@ class Policy:
 
     def explain(self, url: str, user_agent: str) -> Decision:
         """What happens to a GET of this URL or path. `user_agent` is a whole User-Agent, or a bot's name."""
-        site = self._site or Site(self._settings, _NoApp())
-        request = site.imagine(url, user_agent or "")
-        in_force = steps.run(site.rules(request, RULES_PATIENCE))
-        if in_force is None:
-            raise RuntimeError("the rules could not be loaded; the robots_middleware logger has the cause")
-        return site.explain(request, in_force.rulebook)[0]
+        decisions, tags = [], []
+        for engine in list(self._engines) or [Engine(Site(self._settings, NoApp()))]:
+            request = engine.site.imagine(url, user_agent or "")
+            rulebook = run(engine.site.rules(request, RULES_PATIENCE))
+            if rulebook is None:
+                raise RuntimeError("the rules could not be loaded; the robots_middleware logger has the cause")
+            decisions.append(engine.explain(request, rulebook)[0])
+            tags.append(engine.site.tags_from(engine.site.marks_expected(request)))
+        # Where its apps differ, the strictest answer holds, whatever the order in which they were wired.
+        strictest = max(
+            decisions, key=lambda decision: (bool(decision.reason), not decision.allowed, decision.rule or "")
+        )
+        return strictest._replace(tags=tuple(map(str, combine(tuple(tags)))))
 
-    def refresh(self) -> None:
-        """Drop the dynamic rules and the sitemap. Each is loaded again when it is next needed."""
-        now = self._settings.refreshed_at = time.time()
-        if self._settings.store:
-            try:
-                self._settings.store.note_refresh(now)
-            except OSError as error:
-                log.error("Could not tell the other workers to refresh: %s", error)
+    def refresh(self, *names: str) -> None:
+        """Drop the dynamic rules and the sitemap, or only the sitemap sources of these names."""
+        settings, now = self._settings, clock.now()
+        known = {*settings.sitemap._sources, settings.sitemap._routes_source}
+        for name in names:
+            if not isinstance(name, str) or name not in known:
+                raise PolicyError(f"names: the sitemap has no source {name!r}; {suggest(str(name), known)}")
+        # A new mapping, because other threads may be reading the old one.
+        settings.refreshed_at = settings.refreshed_at | dict.fromkeys(names or [""], now)
+        try:
+            for name in (names or [""]) if settings.store else ():
+                settings.store.note_refresh(name, now)  # type: ignore[union-attr]
+        except OSError as error:
+            log.error("Could not tell the other workers to refresh: %s", error)
+        current = serving.get()
+        for engine in list(self._engines):
+            engine.files.sitemaps.watch(current[0].mount if current and current[1] is engine.site else None)
 
 
-class _NoApp(Framework):
+class NoApp(Framework):
     """For a policy on its own. It has no routes, but no adapter has been chosen wrongly either."""
 
     knows_routes = reads_django_sitemaps = True
@@ -86,29 +110,28 @@ class _NoApp(Framework):
 Policies: TypeAlias = Policy | Mapping[str, Policy]
 
 
-def attach(policies: object, framework: Framework | None = None) -> Hosts[Site]:
+def attach(policies: object, framework: Framework | None = None) -> Hosts[Engine]:
     """Put a policy, or a mapping of host to policy, to work on an app."""
     by_host = policies if isinstance(policies, Mapping) else {"*": policies}
-    sites: dict[str, Site] = {}
-    by_policy: dict[Policy, Site] = {}
+    engines: dict[str, Engine] = {}
+    by_policy: dict[Policy, Engine] = {}
     for written, policy in by_host.items():
         key = check_host_key(written)
         if not isinstance(policy, Policy):
             raise PolicyError(f"policy: expected a Policy, or a mapping of host to Policy, not {policy!r:.80}")
-        if key in sites:
+        if key in engines:
             raise PolicyError(f"policy: two keys mean the host {key!r}; keep one")
         if policy not in by_policy:
-            by_policy[policy] = Site(policy._settings, framework or _NoApp(), key)
-        sites[key] = by_policy[policy]
-    hosts = Hosts(sites)
+            by_policy[policy] = Engine(Site(policy._settings, framework or NoApp(), key))
+        engines[key] = by_policy[policy]
+    hosts = Hosts(engines)
     if framework:
-        for policy, site in by_policy.items():
-            policy._site = site
+        _idle.note_adapter(lists_routes=framework.knows_routes)
+        for policy, engine in by_policy.items():
+            # A process has one Django project, which is wired anew when a test changes its settings.
+            policy._engines -= {old for old in policy._engines if old.site.framework.is_replaced_by(framework)}
+            policy._engines.add(engine)
     return hosts
-
-
-def site_for(hosts: Hosts[Site], request: Request) -> Site:
-    return hosts.choose(request.scheme(), request.host())
 
 
 @overload
@@ -147,17 +170,19 @@ class _Html(str):
 
 def robots_meta() -> str:
     """The current page's directives as `<meta>` tags, for a template. Empty if there are none."""
-    request = current_request.get()
-    return _Html(meta_tags(request.site.tags_of(request, "text/html")) if request else "")
+    if (current := serving.get()) is None:
+        return _Html()
+    request, site = current
+    marks = site.marks_met(request, "text/html", site.framework.route_marks(request))
+    return _Html(meta_tags(site.tags_from(marks)))
 
 
 def current_bot() -> Bot | None:
     """The bot that made the current request, or None for a person or a client that we cannot name."""
-    request = current_request.get()
-    if request is None:
+    if (current := serving.get()) is None:
         return None
-    client = identify(request.user_agent)
-    return request.bot or (client.entry.bot if client and client.entry else None)
+    client = identify(current[0].user_agent)
+    return current[0].bot or (client.entry.bot if client and client.entry else None)
 
 
 def submit_urls(
@@ -189,6 +214,12 @@ def submit_for(settings: Settings, urls: str | Iterable[str], mount: str, endpoi
         if url_origin != origin:
             raise PolicyError(f"urls: {url!r:.200} is not on {origin}; nothing was sent")
         checked[origin + target] = None
-    key_location = f"{origin}{routed(mount).rstrip('/')}/{key}.txt"
-    _indexnow.submit(list(checked), host_of(origin), key, key_location, endpoint)
+    mount = routed(mount).rstrip("/")
+    if outside := [url for url in checked if not url.startswith(f"{origin}{mount}/")]:
+        log.warning(
+            "The key is served under %s/, so IndexNow may refuse %d URL(s), such as %s", mount, len(outside), outside[0]
+        )
+    # `endpoint` has its default unless the caller chose one.
+    endpoint = settings.sitemap._indexnow_endpoint if endpoint == _indexnow.ENDPOINT else endpoint
+    _indexnow.submit(list(checked), origin, mount, key, endpoint)
     return len(checked)

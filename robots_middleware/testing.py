@@ -6,12 +6,13 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ._base.errors import PolicyError, as_strings
-from .audit._apps import AppTarget
-from .audit._explanation import Explanation
-from .audit._findings import condense
-from .audit._pages import hides_from_search
-from .audit._targets import check_url, open_target
+from ._plumbing.errors import PolicyError, as_strings
+from ._tools.apps import AppTarget
+from ._tools.audit.findings import condense
+from ._tools.audit.pages import hides_from_search
+from ._tools.audit.run import check
+from ._tools.explanation import Explanation
+from ._tools.targets import check_url, open_target
 
 __all__ = ["assert_allowed", "assert_disallowed", "assert_indexable", "assert_no_findings", "assert_noindex"]
 
@@ -75,6 +76,6 @@ def assert_noindex(target: Any, url: str, *, response: Any = None) -> None:
 def assert_no_findings(target: Any, *, ignore: str | Iterable[str] = ()) -> None:
     """`robots-middleware check --strict` would pass. It runs the sitemap's sources."""
     ignored = as_strings(ignore, "ignore")
-    findings = condense(f for f in open_target(target).check(0, lambda note: None) if f.id not in ignored)
+    findings = condense(f for f in check(open_target(target), 0, lambda note: None) if f.id not in ignored)
     if findings:
         raise AssertionError("\n".join(["Expected no findings.", *map(str, findings)]))

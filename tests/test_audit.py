@@ -15,8 +15,9 @@ from robots_middleware import (
     noindex,
     testing,
 )
-from robots_middleware.audit._findings import KINDS
-from robots_middleware.audit._targets import open_target
+from robots_middleware._tools.audit.findings import KINDS
+from robots_middleware._tools.audit.run import check
+from robots_middleware._tools.targets import open_target
 from robots_middleware.flask import Robots
 
 from .support.clients import ORIGIN
@@ -26,7 +27,7 @@ STAR = "User-agent: *\n"
 
 
 def found(target, fetch_limit=0):
-    return list(dict.fromkeys(open_target(target).check(fetch_limit, print)))
+    return list(dict.fromkeys(check(open_target(target), fetch_limit, print)))
 
 
 def ids(target):

@@ -15,7 +15,7 @@ from django.core.management import call_command
 from starlette.applications import Starlette
 
 from robots_middleware import Group, Policy, Sitemap, add_tags, cli, in_sitemap, noindex
-from robots_middleware.audit import _files
+from robots_middleware._tools import files as _files
 from robots_middleware.starlette import RobotsMiddleware
 
 from .support import stacks

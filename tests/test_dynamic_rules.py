@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from robots_middleware import Group, Policy
-from robots_middleware._base import reloading
+from robots_middleware._plumbing import reloading
 
 from .support.clients import GPTBOT, Client, eventually, server_loop
 from .support.stacks import CATCH_ALL, asgi

@@ -5,7 +5,7 @@ import sysconfig
 
 import pytest
 
-from robots_middleware.audit._findings import KINDS
+from robots_middleware._tools.audit.findings import KINDS
 
 from .support.manual import BLOCK, follow
 from .support.servers import ROOT

@@ -3,7 +3,7 @@
 import pytest
 
 from robots_middleware import Group, Policy, PolicyError, RobotsTxt, Sitemap, add_tags, robots_tag
-from robots_middleware.audit._apps import hosts_of
+from robots_middleware._tools.apps import hosts_of
 
 from .support.clients import GOOGLEBOT, GPTBOT, ORIGIN
 from .support.stacks import Page
@@ -159,5 +159,5 @@ def test_no_request_makes_the_middleware_raise(site, target, agent):
 
 def test_routes_that_cannot_be_read_cost_only_the_sitemap(routed_site, monkeypatch):
     client = routed_site(Policy(origin=ORIGIN, sitemap=Sitemap("/")), Page("/"))
-    monkeypatch.setattr(type(hosts_of(client.app).only.framework), "routes", lambda self: 1 / 0)
+    monkeypatch.setattr(type(hosts_of(client.app).only.site.framework), "routes", lambda self: 1 / 0)
     assert [client.get(path).status for path in ("/", "/none", "/robots.txt", "/sitemap.xml")] == [200, 404, 200, 503]

@@ -10,7 +10,7 @@ from datetime import date
 import pytest
 
 from robots_middleware import Group, Policy, Sitemap, Url, in_sitemap, noindex, robots_tag
-from robots_middleware._site import sitemaps
+from robots_middleware._engine import sitemaps
 
 from .support.clients import ORIGIN, eventually
 from .support.stacks import Page

@@ -13,7 +13,7 @@ import pytest
 import redis
 
 from robots_middleware import Enforce, Group, Policy, RobotsTxt, Sitemap
-from robots_middleware._base.redis import SharedRedis
+from robots_middleware._plumbing.redis import SharedRedis
 
 from .support.clients import BROWSER, GOOGLEBOT, GPTBOT, ORIGIN, Client, eventually
 from .support.servers import app_server, free_port, redis_server

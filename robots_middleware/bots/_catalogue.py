@@ -4,7 +4,7 @@ import os
 from functools import cache
 from typing import Any, NamedTuple
 
-from .._base.signals import TRAINING_SIGNAL, TRAINING_SIGNAL_IN_A_SET
+from .._plumbing.training_signal import TRAINING_SIGNAL, TRAINING_SIGNAL_IN_A_SET
 
 # Only these are held to the `*` group.
 CRAWLER_PURPOSES = frozenset({"search", "ai-training", "ai-search", "seo", "archiver", "crawler"})

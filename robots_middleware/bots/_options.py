@@ -4,17 +4,18 @@ import ipaddress
 from collections.abc import Callable, Iterable, Mapping
 from typing import Literal, NamedTuple
 
-from .._base.errors import (
+from .._plumbing.errors import (
     PolicyError,
     as_strings,
     check_bool,
+    check_callback,
     check_int,
     check_number,
     require_extra,
     suggest,
 )
-from .._base.patterns import PatternIndex, check_pattern, normalize_pattern, routed_spellings
-from .._base.urls import split_host, split_url
+from .._plumbing.patterns import PatternIndex, check_pattern, normalize_pattern, routed_spellings
+from .._plumbing.urls import split_host, split_url
 from ._catalogue import Bot, catalogue
 
 Reason = Literal["disallowed", "impostor", "throttled"]
@@ -84,20 +85,13 @@ class Enforce:
         throttle: bool = False,
         on_decision: Callable[[Decision], object] | None = None,
     ) -> None:
-        import inspect
-
         self._report_only = check_bool(report_only, "report_only")
         self._status = check_int(status, "status", 400, 599)
-        patterns = [check_pattern(pattern, "exempt") for pattern in as_strings(exempt, "exempt")]
-        self._exempt = PatternIndex(
-            (spelling, True)
-            for pattern in patterns
-            for spelling in routed_spellings(normalize_pattern(pattern), generous=True)
-        )
+        patterns = [normalize_pattern(check_pattern(pattern, "exempt")) for pattern in as_strings(exempt, "exempt")]
+        self._exempt_patterns = sorted({s for pattern in patterns for s in routed_spellings(pattern, generous=True)})
+        self._exempt = PatternIndex((pattern, True) for pattern in self._exempt_patterns)
         self._verify = verify if isinstance(verify, Verify) else Verify() if check_bool(verify, "verify") else None
         self._throttle = check_bool(throttle, "throttle")
         if throttle:
             require_extra("limits", "throttle", "throttle")
-        if on_decision is not None and (not callable(on_decision) or inspect.iscoroutinefunction(on_decision)):
-            raise PolicyError(f"on_decision: expected a plain function of one Decision, not {on_decision!r}")
-        self._on_decision = on_decision
+        self._on_decision: Callable[[Decision], object] | None = check_callback(on_decision, "on_decision", "Decision")

@@ -1,17 +1,17 @@
 """Makes Crawl-delay real: a small burst, then one request for each delay."""
 
 import math
-import time
 from typing import TYPE_CHECKING
 
 from limits import RateLimitItemPerSecond
 from limits.storage import MemoryStorage, RedisStorage
 from limits.strategies import MovingWindowRateLimiter
 
-from .._base.steps import PerProcess, Steps
+from .._plumbing import clock
+from .._plumbing.waiting import PerProcess, Steps
 
 if TYPE_CHECKING:
-    from .._base.redis import SharedRedis
+    from .._plumbing.redis import SharedRedis
 
 BURST = 5
 MAX_DELAY = 86_400
@@ -38,7 +38,7 @@ class Throttle(PerProcess):
         def spend_from(limiter: MovingWindowRateLimiter) -> int:
             if limiter.hit(limit, allowance):
                 return 0
-            return max(1, math.ceil(limiter.get_window_stats(limit, allowance).reset_time - time.time()))
+            return max(1, math.ceil(limiter.get_window_stats(limit, allowance).reset_time - clock.now()))
 
         redis, shared = self._redis, self._shared
         wait: int | None = None

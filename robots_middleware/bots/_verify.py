@@ -3,23 +3,23 @@
 import json
 import re
 import threading
-import time
 from concurrent.futures import Future
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import dns.resolver
 
-from .._base.errors import log
-from .._base.fetch import fetch
-from .._base.http import Request
-from .._base.reloading import Reloading, timed
-from .._base.steps import PerProcess, Steps, Wait, start
+from .._plumbing import clock
+from .._plumbing.errors import log
+from .._plumbing.fetch import fetch
+from .._plumbing.reloading import Reloading
+from .._plumbing.request import Request
+from .._plumbing.waiting import PerProcess, Steps, Wait, start
 from ._catalogue import Bot, catalogue
 from ._options import Verify
 
 if TYPE_CHECKING:
-    from .._base.redis import SharedRedis
+    from .._plumbing.redis import SharedRedis
 
 Address: TypeAlias = IPv4Address | IPv6Address
 Networks: TypeAlias = list[IPv4Network | IPv6Network]
@@ -48,7 +48,8 @@ class Verifier(PerProcess):
         self._domains = {domain for proof in proofs.values() for domain in proof.domains + proof.doubtful}
         self._list_urls = {name: options._lists.get(name, p.list) for name, p in proofs.items() if p.list}
         self._lists = {
-            url: Reloading[Networks](f"the address list {url}", LIST_REFRESH) for url in self._list_urls.values()
+            url: Reloading[Networks](f"the address list {url}", LIST_REFRESH, hang=30)
+            for url in self._list_urls.values()
         }
         super().__init__()
 
@@ -67,15 +68,15 @@ class Verifier(PerProcess):
         if lookup is None:
             return None
         if not lookup.domain.done():
-            yield Wait(lookup.domain, lookup.started + self._options._timeout - time.monotonic())
+            yield Wait(lookup.domain, lookup.started + self._options._timeout - clock.monotonic())
         domain = lookup.domain.result() if lookup.domain.done() else None
         return None if domain is None or domain in entry.proof.doubtful else domain in entry.proof.domains
 
     def _check_list(self, url: str, address: Address) -> Steps[bool | None]:
         published = self._lists[url]
-        yield from published.get(lambda: timed(lambda: _download(url)))
+        yield from published.get(lambda: _download(url))
         loaded = published.loaded
-        if loaded is None or time.time() - loaded.finished > LIST_TOO_OLD:
+        if loaded is None or clock.now() - loaded.finished > LIST_TOO_OLD:
             return None
         return any(address in network for network in loaded.value)
 
@@ -89,7 +90,7 @@ class Verifier(PerProcess):
             self._lookups.pop(address, None)
             if len(self._lookups) >= MAX_CACHED:
                 del self._lookups[next(iter(self._lookups))]
-            lookup = self._lookups[address] = _Lookup(start(lambda: self._domain_of(address)), time.monotonic())
+            lookup = self._lookups[address] = _Lookup(start(lambda: self._domain_of(address)), clock.monotonic())
             return lookup
 
     def _domain_of(self, address: Address) -> str | None:
@@ -140,7 +141,7 @@ def _lifetime(domain: str | None) -> int:
 
 
 def _is_expired(lookup: _Lookup) -> bool:
-    return time.monotonic() - lookup.started > _lifetime(lookup.domain.result())
+    return clock.monotonic() - lookup.started > _lifetime(lookup.domain.result())
 
 
 def _download(url: str) -> Networks:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
-from .._base.errors import PolicyError, log
+from .._plumbing.errors import PolicyError, log
 from ..sitemap._indexnow import ENDPOINT
 from . import _commands
 from ._output import Output
@@ -50,7 +50,9 @@ def add_commands(parser: argparse.ArgumentParser, *, with_target: bool) -> Any:
     check.add_argument("--ignore", action="append", default=[], metavar="ID", help="leave out a kind of finding")
     check.add_argument("--fetch", action="store_true", help="also request the URLs in the sitemap")
     check.add_argument("--limit", type=_positive, default=500, metavar="N", help="the most URLs to request (500)")
-    command(_commands.routes).add_argument("--agent", default="Googlebot", metavar="NAME", help="(Googlebot)")
+    routes = command(_commands.routes)
+    routes.add_argument("--agent", default="Googlebot", metavar="NAME", help="(Googlebot)")
+    routes.add_argument("--own", action="store_true", help="leave out the routes of frameworks and installed packages")
     command(_commands.build).add_argument("--out", metavar="DIR", help="write static files here, not to the store")
     submit = command(_commands.submit)
     submit.add_argument("urls", nargs="+", metavar="URL", help="a path or a whole URL")

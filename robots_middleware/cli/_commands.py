@@ -2,21 +2,28 @@
 
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from concurrent.futures import Future
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from .._base.errors import PolicyError, suggest
-from ..audit._apps import AppTarget, SiteView
-from ..audit._explanation import Explanation
-from ..audit._files import FileTarget
-from ..audit._findings import ERROR, KINDS, condense
-from ..audit._targets import check_url, open_target
+from .._plumbing.errors import PolicyError, suggest
+from .._plumbing.reloading import Progress
+from .._plumbing.urls import routed, target_of
+from .._plumbing.waiting import start
+from .._tools.apps import AppTarget, SiteView
+from .._tools.audit import run as audit
+from .._tools.audit.findings import ERROR, KINDS, condense
+from .._tools.explanation import Explanation
+from .._tools.files import FileTarget
+from .._tools.static_files import write_static_files
+from .._tools.targets import check_url, open_target
 from ..bots._catalogue import catalogue
 from ..policy import submit_for
+from ..sitemap import _stores
 from ..sitemap._build import Builder
 from ..sitemap._indexnow import IndexNowError
-from ._export import export
+from ..sitemap._snapshot import Snapshot
 from ._output import Output
 
 MAJOR_BOTS = (
@@ -33,7 +40,7 @@ class Failure(Exception):
 @contextmanager
 def _opened(options: Namespace) -> Iterator[FileTarget | AppTarget]:
     target = open_target(options.target, host=options.host, mount=options.mount)
-    with target.running.started() if isinstance(target, AppTarget) and target.running else nullcontext():
+    with target.started():
         yield target
 
 
@@ -82,7 +89,7 @@ def check(options: Namespace, output: Output) -> int:
     with _opened(options) as target:
         if options.fetch and not (target.running if isinstance(target, AppTarget) else target.origin):
             raise PolicyError("--fetch needs a site's URL or an app, not a file or a policy")
-        found = target.check(options.limit if options.fetch else 0, output.note)
+        found = audit.check(target, options.limit if options.fetch else 0, output.note)
         findings = condense(finding for finding in found if finding.id not in options.ignore)
     fields = ("id", "level", "place", "line", "message", "remedy")
     output.data([{field: getattr(finding, field) for field in fields} for finding in findings])
@@ -106,13 +113,14 @@ def routes(options: Namespace, output: Output) -> int:
         reports = _app(target, options).view().routes(options.agent)
     if not reports:
         raise PolicyError("no routes are known; give an app that uses the Starlette, Flask or Django adapter")
+    reports = [report for report in reports if report.own or not options.own]
     output.data([report._asdict() for report in reports])
     rows = [
         [
             r.route,
             "allowed" if r.allowed else "disallowed",
             ", ".join(r.tags) or "-",
-            _counted(r.sitemap_urls, "URL") if r.sitemap_urls else "-",
+            _counted(r.sitemap_urls, "URL") if r.sitemap_urls else f"- ({r.left_out})",
         ]
         for r in reports
     ]
@@ -127,12 +135,16 @@ def build(options: Namespace, output: Output) -> int:
     """
     with _opened(options) as target:
         app = _app(target, options)
-        views = app.views() if options.out else [v for v in app.views() if v.site.settings.store and v.has_sitemap]
+        if app.lacks_app:
+            raise PolicyError(app.lacks_app)
+        views = (
+            app.views() if options.out else [view for view in app.views() if view.settings.store and view.has_sitemap]
+        )
         if not views:
             raise PolicyError("there is no sitemap with a store to build into; set Policy(store=...), or give --out")
         if options.out and views[1:]:
             raise PolicyError("--out writes one site's files; choose the site with --host")
-        if options.out and not views[0].site.settings.origin:
+        if options.out and not views[0].settings.origin:
             raise PolicyError("--out needs Policy(origin=...), because a static file cannot ask the request")
         try:
             results = [_build(view, options.out and Path(options.out), output) for view in views]
@@ -141,33 +153,50 @@ def build(options: Namespace, output: Output) -> int:
     output.data(results)
     for result in results:
         output.line(f"Wrote {_counted(result['urls'], 'URL')} to {result['destination']}.")
+    for view in () if options.out else views:
+        try:
+            if view.settings.sitemap._submit_changes:
+                output.note(f"Submitted {_counted(view.edition.submit_changes(), 'changed URL')}.")
+        except (IndexNowError, OSError) as error:
+            output.note(f"The changes stay in the store, to be sent after a later build: {error}")
     return 0
 
 
 def _build(view: SiteView, directory: Path | None, output: Output) -> dict[str, Any]:
-    def progress(builder: Builder) -> None:
-        output.note(f"{_counted(builder.count, 'URL')} so far")
+    progress, finished = Progress(), Future[None]()
 
+    def run_sources(progress: Progress) -> tuple[Snapshot, Builder]:
+        return view.build(progress, lambda builder: output.note(f"{_counted(builder.count, 'URL')} so far"))
+
+    def watch() -> None:
+        if progress.outlasts(finished, _stores.HANG_SECONDS):
+            output.note(f"No progress for {_stores.HANG_SECONDS:g} s: a source may have hung. Others may now build.")
+
+    start(watch)
     snapshot = builder = None
-    if directory is None:
-        builder = view.edition().publish(lambda: view.build(progress))
-    else:
-        if view.has_sitemap:
-            (snapshot, _, _), builder = view.build(progress)
-        export(view, snapshot, directory)
-    if builder:
-        for source, reason in builder.dropped.counts:
-            output.note(builder.dropped.describe(source, reason))
-    return {"urls": builder.count if builder else 0, "destination": str(directory or view.site.settings.store)}
+    try:
+        if directory is None:
+            builder = view.edition.publish(run_sources, progress)
+        else:
+            if view.has_sitemap:
+                snapshot, builder = run_sources(progress)
+            write_static_files(view, snapshot, directory)
+    finally:
+        finished.set_result(None)
+    for _, sentence in builder.report.drops() if builder else ():
+        output.note(sentence)
+    return {"urls": builder.count if builder else 0, "destination": str(directory or view.settings.store)}
 
 
 def submit(options: Namespace, output: Output) -> int:
     """Tell search engines by IndexNow that URLs were added, changed or deleted."""
     view = _app(open_target(options.target, host=options.host, mount=options.mount), options).view(options.urls[0])
     try:
-        count = submit_for(view.site.settings, options.urls, view.mount, options.endpoint)
+        count = submit_for(view.settings, options.urls, view.mount, options.endpoint)
     except IndexNowError as error:
         raise Failure(f"{error} ({_counted(len(error.unsent), 'URL')} not sent)") from error
+    if outside := [url for url in options.urls if not routed(target_of(url)).startswith(f"{view.mount}/")]:
+        output.note(f"{outside[0]} is outside {view.mount}/, the folder of the key, so engines may ignore it.")
     output.data({"submitted": count})
     output.line(f"Submitted {_counted(count, 'URL')}.")
     return 0

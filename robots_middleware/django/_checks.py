@@ -10,10 +10,10 @@ from django.core.checks import CheckMessage, Error, Warning
 from django.db import DatabaseError
 from django.utils.module_loading import import_string
 
-from .._base.errors import PolicyError
-from .._site.site import Site
-from ..audit._findings import condense
-from ..audit._policy import check_policy
+from .._plumbing.errors import PolicyError
+from .._tools.apps import SiteView
+from .._tools.audit.findings import condense
+from .._tools.audit.policy import check_policy
 from ._middleware import RobotsMiddleware
 from ._project import closing_new_connections, project_hosts
 
@@ -67,12 +67,12 @@ def check_deployment(app_configs: Any = None, **kwargs: Any) -> list[CheckMessag
     return [Warning("The policy has indexable=False, so every page is noindex.", hint, id="robots_middleware.W006")]
 
 
-def _sites() -> list[Site]:
-    return list(dict.fromkeys(project_hosts().by_host.values()))
+def _sites() -> list[SiteView]:
+    return [SiteView(engine, "", "", None) for engine in dict.fromkeys(project_hosts().by_host.values())]
 
 
-def _named(site: Site, sites: list[Site]) -> str | None:
-    return f"ROBOTS_POLICY[{site.host_key!r}]" if sites[1:] else None
+def _named(site: SiteView, sites: list[SiteView]) -> str | None:
+    return f"ROBOTS_POLICY[{site.site.host_key!r}]" if sites[1:] else None
 
 
 def _check_middleware() -> Iterator[CheckMessage]:
@@ -93,7 +93,7 @@ def _check_middleware() -> Iterator[CheckMessage]:
     yield Error("RobotsMiddleware is not in MIDDLEWARE, so the policy does nothing.", hint, id="robots_middleware.E001")
 
 
-def _check_placeholder_domain(sites: list[Site]) -> Iterator[CheckMessage]:
+def _check_placeholder_domain(sites: list[SiteView]) -> Iterator[CheckMessage]:
     site_id = getattr(settings, "SITE_ID", None)
     if not site_id or not apps.is_installed("django.contrib.sites"):
         return

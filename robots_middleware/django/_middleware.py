@@ -2,24 +2,29 @@
 
 import asyncio
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from asgiref.sync import iscoroutinefunction, markcoroutinefunction
 from django.core.exceptions import DisallowedHost
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.http import HttpRequest, HttpResponseBase
 
-from .._base.http import Request, Response, current_request
-from .._base.steps import Steps, run, run_async
-from ..policy import site_for
+from .._engine.engine import TEXT_NAMES, Engine
+from .._engine.visits import Meter
+from .._plumbing.request import MAX_USER_AGENT, Request, serving
+from .._plumbing.waiting import run, run_async
 from ..tags._marks import Mark
 from ..tags._merge import HEADER
-from ..wsgi import _HEADER_NAMES, _utf8
+from ..wsgi import _is_sync_worker, _utf8
+from . import _responses
 from ._project import project_hosts
+from ._route_marks import match_marks
 
 
 class _DjangoRequest(Request):
     native: HttpRequest
+
+    def method(self) -> str:
+        return self.native.method or ""
 
     def header(self, name: str) -> str:
         return str(self.native.META.get("HTTP_" + name.upper().replace("-", "_"), ""))
@@ -36,9 +41,13 @@ class _DjangoRequest(Request):
     def client_address(self) -> str:
         return str(self.native.META.get("REMOTE_ADDR", ""))
 
+    def blocks_worker(self) -> bool:
+        return hasattr(self.native, "environ") and _is_sync_worker(self.native.META)
+
     def on_mark(self, mark: Mark) -> None:
         # Django's page cache stores a response without our tags, and a hit gets back only those of the route.
-        if mark.tags and mark not in self.site.framework.marks_for(self):
+        match = self.native.resolver_match
+        if mark.tags and not (match and mark in match_marks(match, self.method())):
             self.native._cache_update_cache = False  # type: ignore[attr-defined]
 
 
@@ -58,25 +67,35 @@ class RobotsMiddleware:
     def __call__(self, native: HttpRequest) -> Any:
         if self._is_async:
             return self._call_async(native)
-        request, steps = _screen(native)
-        if steps and (answer := run(steps)):
-            return _convert(answer)
-        token = current_request.set(request)
+        request, engine = _translate(native)
+        own, meter = run(engine.before_app(request)) if engine.has_work(request) else (None, None)
+        if own:
+            return _responses.metered(_responses.convert(own, native), meter)
+        token = serving.set((request, engine.site))
         try:
-            return _tag(request, self.get_response(native))
+            return _finish(engine, request, self.get_response(native), meter)
+        except BaseException:
+            if meter:
+                meter.end(failed=True)
+            raise
         finally:
-            current_request.reset(token)
+            serving.reset(token)
 
     async def _call_async(self, native: HttpRequest) -> HttpResponseBase:
-        request, steps = _screen(native)
-        request.loop = asyncio.get_running_loop()
-        if steps and (answer := await run_async(steps)):
-            return _convert(answer)
-        token = current_request.set(request)
+        request, engine = _translate(native)
+        request.loop = engine.site.framework.loop = asyncio.get_running_loop()
+        own, meter = await run_async(engine.before_app(request)) if engine.has_work(request) else (None, None)
+        if own:
+            return _responses.metered(_responses.convert(own, native), meter)
+        token = serving.set((request, engine.site))
         try:
-            return _tag(request, await self.get_response(native))
+            return _finish(engine, request, await self.get_response(native), meter)
+        except BaseException as error:
+            if meter:
+                meter.end(failed=not isinstance(error, asyncio.CancelledError))
+            raise
         finally:
-            current_request.reset(token)
+            serving.reset(token)
 
     def _tell_drf(self, native: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
         """On a DRF view's method, cache_page asks DRF's own request whether to store the response."""
@@ -89,41 +108,25 @@ class RobotsMiddleware:
         return self._tell_drf(native, response)
 
 
-def _screen(native: HttpRequest) -> tuple[Request, Steps[Response | None] | None]:
+def _translate(native: HttpRequest) -> tuple[Request, Engine]:
     get = native.META.get
     query = get("QUERY_STRING", "")
-    if hasattr(native, "environ"):
+    if hasattr(native, "environ") and not query.isascii():
         query = _utf8(query, "surrogateescape")
-    mount, user_agent = get("SCRIPT_NAME") or "", get("HTTP_USER_AGENT", "")
-    request = _DjangoRequest(native, native.method or "", mount, native.path_info, query, user_agent)
+    user_agent = get("HTTP_USER_AGENT", "")[:MAX_USER_AGENT]
+    request = _DjangoRequest(native, get("SCRIPT_NAME") or "", native.path_info, query, user_agent)
     hosts = project_hosts()
-    return request, (hosts.only or site_for(hosts, request)).screen(request)
+    return request, hosts.only or hosts.for_request(request)
 
 
-def _convert(answer: Response) -> HttpResponse:
-    response = HttpResponse(answer.body, status=answer.status, headers=dict(answer.headers))
-    if answer.status == 304:
-        del response["Content-Type"]
-    # A refusal is in our log already, and Django would mail the admins about each 503.
-    response._has_been_logged = True  # type: ignore[attr-defined]
-    return response
-
-
-def _tag(request: Request, response: HttpResponseBase) -> HttpResponseBase:
-    own = [(name, response[name]) for name in _HEADER_NAMES if name in response.headers]
-    tagged = request.site.tag(request, own, _HEADER_NAMES)
-    if tagged is None:
-        return response
-    lines = [value for name, value in tagged if name == HEADER]
-    del response[HEADER]
-    if lines:
-        response[HEADER] = ", ".join(lines)
-    if len(lines) > 1:
-        # A response holds one value for each header, but the server is given whatever items() returns.
-        response.items = partial(_with_lines, response.headers, lines)  # type: ignore[method-assign]
-    return response
-
-
-def _with_lines(headers: Any, lines: list[str]) -> list[tuple[str, str]]:
-    joined = (HEADER, ", ".join(lines))
-    return [(name, line) for name, value in headers.items() for line in (lines if (name, value) == joined else [value])]
+def _finish(engine: Engine, request: Request, response: HttpResponseBase, meter: Meter | None) -> HttpResponseBase:
+    tagged = engine.tag(
+        request, [(name, response[name]) for name in TEXT_NAMES if name in response.headers], TEXT_NAMES
+    )
+    if tagged is not None or meter:
+        response = _responses.copy_of(response)
+    if tagged is not None:
+        _responses.set_tag_lines(response, [value for name, value in tagged if name == HEADER])
+    if response.streaming and response.get("Content-Type", "").startswith("text/html"):
+        _responses.stream_within(response, (request, engine.site))
+    return _responses.metered(response, meter)

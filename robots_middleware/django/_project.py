@@ -15,18 +15,18 @@ from django.urls import get_script_prefix, set_script_prefix
 from django.utils import translation
 from django.utils.module_loading import import_string
 
-from .._base.errors import PolicyError
-from .._base.http import Request
-from .._base.sources import Reader
-from .._base.steps import Steps
-from .._site.hosts import Hosts
-from .._site.routes import Framework, Route
-from .._site.site import Site
+from .._engine.engine import Engine
+from .._engine.framework import Framework
+from .._engine.hosts import Hosts
+from .._engine.routes import Route
+from .._plumbing.errors import PolicyError
+from .._plumbing.request import Request
+from .._plumbing.sources import Reader
+from .._plumbing.waiting import Steps
 from ..policy import Policy, attach
 from ..robots_txt._compose import Part
 from ..tags._marks import Marks
-from . import _routes
-from ._sources import DjangoReader
+from ._route_marks import look_up_marks, match_marks
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -35,7 +35,7 @@ EDITOR_APP = "robots_middleware.django.editor"
 
 
 @cache
-def project_hosts() -> Hosts[Site]:
+def project_hosts() -> Hosts[Engine]:
     policy = getattr(settings, "ROBOTS_POLICY", None)
     if isinstance(policy, str):
         try:
@@ -84,26 +84,23 @@ class DjangoFramework(Framework):
 
     def __init__(self) -> None:
         self.has_editor = apps.is_installed(EDITOR_APP)
-        if self.has_editor:
-            from .editor._cache import EditedRules
+        editor: Any = apps.get_app_config("robots_editor") if self.has_editor else None
+        self.edited = editor and editor.new_cache()
 
-            self.edited = EditedRules()
+    def is_replaced_by(self, other: Framework) -> bool:
+        return isinstance(other, DjangoFramework)
+
+    def route_marks(self, request: Request) -> Marks:
+        native = request.native
+        if native.resolver_match is not None:
+            return match_marks(native.resolver_match, request.method())
+        urlconf = getattr(native, "urlconf", None)
+        return self._looked_up(request, lambda: look_up_marks(native.path_info, request.method(), urlconf))
 
     def routes(self) -> Sequence[Route]:
-        return _routes.all_routes()
+        from .._inventory.django import all_routes
 
-    def resolve(self, request: Request, path: str) -> Marks:
-        return _routes.resolve_marks(path, request.method, getattr(request.native, "urlconf", None))
-
-    def marks_for(self, request: Request) -> Marks:
-        match = getattr(request.native, "resolver_match", None)
-        if match is not None:
-            return _routes.match_marks(match, request.method)
-        # The view did not run: the page came from the cache, or a middleware answered. With many languages the
-        # table is slow to make, so that is left to a crawler's request.
-        if self.cached_table is None or hasattr(request.native, "urlconf"):
-            return self.look_up(request)
-        return super().marks_for(request)
+        return all_routes()
 
     @contextmanager
     def context(self, origin: str, mount: str) -> Iterator[None]:
@@ -116,15 +113,23 @@ class DjangoFramework(Framework):
         finally:
             set_script_prefix(prefix)
 
-    def reader(self, loop: "AbstractEventLoop | None", drop: Callable[[str, object], None]) -> Reader:
-        return DjangoReader(loop, drop)
+    def reader(
+        self, loop: "AbstractEventLoop | None", origin: str | None, drop: Callable[[str, object], None]
+    ) -> Reader:
+        from ._sources import DjangoReader
+
+        return DjangoReader(loop, origin, drop)
 
     def must_load_inline(self) -> bool:
         # Above the views, only a TestCase has a transaction open, and its rows are invisible to other threads.
         return in_transaction()
 
-    def extra_rules(self, request: Request, patience: float) -> Steps[tuple[str, tuple[Part, ...]] | None]:
-        return self.edited.for_request(request, patience)
+    def edited_rules(
+        self, request: Request, refreshed_at: float, patience: float
+    ) -> Steps[tuple[str, tuple[Part, ...]] | None]:
+        return self.edited.for_request(  # type: ignore[no-any-return]
+            request, max(self.edited_at, refreshed_at), patience
+        )
 
     def static_prefixes(self) -> Iterable[str]:
         url = urlsplit(settings.STATIC_URL or "")

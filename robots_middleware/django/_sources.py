@@ -1,21 +1,30 @@
 """Sitemap sources that are Django's own: querysets, and django.contrib.sitemaps classes."""
 
+import copy
+import inspect
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from asgiref.sync import ThreadSensitiveContext, sync_to_async
+from django.apps import apps
 from django.conf import settings
 from django.contrib.sitemaps import Sitemap
 from django.db import connections
-from django.db.models import Model, QuerySet
+from django.db.models import Model, Q, QuerySet
+from django.http import HttpRequest
 from django.urls import NoReverseMatch, get_script_prefix
 from django.utils import translation
+from django.utils.functional import Promise
 
-from .._base.errors import PolicyError
-from .._base.sources import Reader
+from .._plumbing.errors import PolicyError
+from .._plumbing.sources import Reader
+from .._plumbing.urls import DEFAULT_PORTS, split_host, split_url
 from ..sitemap._entries import Url
 from ..sitemap._options import is_django_sitemap
+from ..tags._marks import class_marks
+from ..tags._merge import combine, is_noindex
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -26,19 +35,52 @@ _BUILDING_METHODS = ("get_urls", "_urls", "_items", "_location", "_get", "pagina
 _NO_DOMAIN = "domain.invalid"
 
 
+class _OriginRequest(HttpRequest):
+    """A GET of the origin's home page, for a sitemap class that chooses its rows by the request."""
+
+    def __init__(self, origin: str) -> None:
+        super().__init__()
+        self._scheme, _, host = origin.partition("://")
+        name, port = split_host(host) or (host, None)
+        self.method, self.path, self.path_info = "GET", get_script_prefix(), "/"
+        self.META = {"HTTP_HOST": host, "SERVER_NAME": name, "SERVER_PORT": str(port or DEFAULT_PORTS[self._scheme])}
+
+    @property
+    def scheme(self) -> str:
+        return self._scheme
+
+    def get_host(self) -> str:
+        return str(self.META["HTTP_HOST"])
+
+
 class DjangoReader(Reader):
-    def __init__(self, loop: "AbstractEventLoop | None", drop: Callable[[str, object], None]) -> None:
+    def __init__(
+        self, loop: "AbstractEventLoop | None", origin: str | None, drop: Callable[[str, object], None]
+    ) -> None:
         super().__init__(loop)
-        self._drop = drop
+        self._origin, self._drop = origin, drop
 
     def adapt(self, source: Any) -> Any:
         if isinstance(source, QuerySet):
-            return self._rows(_stream(source))
+            return self._rows(_stream(_without_noindex(source)))
         if not is_django_sitemap(source):
             return source
-        sitemap = source() if isinstance(source, type) else source
+        sitemap = self._prepared(source)
         standard = all(getattr(type(sitemap), name, None) is getattr(Sitemap, name) for name in _BUILDING_METHODS)
         return self._entries(sitemap) if standard else self._paged_entries(sitemap)
+
+    def _prepared(self, source: Any) -> Any:
+        """An instance of our own, with a request for the origin, and with no rows of a model that is noindex."""
+        request = _OriginRequest(self._origin) if self._origin else None
+        if not isinstance(source, type):
+            sitemap = copy.copy(source)
+        else:
+            sitemap = source(request=request) if "request" in inspect.signature(source).parameters else source()
+        if request and getattr(sitemap, "request", None) is None:
+            sitemap.request = request
+        items = sitemap.items
+        sitemap.items = lambda: _without_noindex(found) if isinstance(found := items(), QuerySet) else found
+        return sitemap
 
     async def around(self, reading: Awaitable[None]) -> None:
         # The async ORM gets a thread of its own, and so cannot hold up the requests' queries.
@@ -67,7 +109,8 @@ class DjangoReader(Reader):
             locs = {}
             for code in sitemap.get_languages_for_item(item):
                 with translation.override(code):
-                    locs[code] = location(item)
+                    # A lazy value must become text while its language is active.
+                    locs[code] = str(loc) if isinstance(loc := location(item), Promise) else loc
             alternates = dict(locs) if sitemap.alternates else {}
             if alternates and sitemap.x_default and (default := locs.get(settings.LANGUAGE_CODE)):
                 # Django points x-default at the URL with no prefix, which redirects by Accept-Language.
@@ -93,8 +136,12 @@ class DjangoReader(Reader):
         self._drop(f"a row with a bad {str(error).partition(':')[0]}", row)
 
     def _paged_entries(self, sitemap: Any) -> Iterator[Url]:
-        def local(url: str) -> str:
-            return url.partition(f"://{_NO_DOMAIN}")[2] or url
+        own_names = _NO_DOMAIN, urlsplit(self._origin or "").hostname
+
+        def local(url: Any) -> Any:
+            # A class may take its scheme and port from a row, as Wagtail's does, that knows nothing of a proxy.
+            parts = split_url(url) if isinstance(url, str) else None
+            return parts[1] or "/" if parts and urlsplit(parts[0]).hostname in own_names else url
 
         site = SimpleNamespace(domain=_NO_DOMAIN, name=_NO_DOMAIN)
         for page in sitemap.paginator.page_range:
@@ -118,6 +165,25 @@ def _url(loc: str, lastmod: Any, changefreq: Any, priority: Any, alternates: dic
 def _getter(sitemap: Any, name: str) -> Callable[[Any], Any]:
     value = getattr(sitemap, name, None)
     return value if callable(value) else lambda item: value
+
+
+def _without_noindex(rows: "QuerySet[Any]") -> "QuerySet[Any]":
+    """A model that serves its own pages, as Wagtail's do, may be marked. Its rows are also rows of its parents."""
+    kinds = [
+        model
+        for model in apps.get_models()
+        if class_marks(model) and issubclass(model, rows.model) and not model._meta.proxy
+    ]
+    if not kinds or rows.query.is_sliced or rows.query.combinator:
+        return rows
+    hidden, lifted = Q(pk__in=[]), Q(pk__in=[])
+    for model in kinds:
+        own = Q(pk__in=model._base_manager.values("pk"))
+        if is_noindex(combine(tuple(mark.tags for mark in class_marks(model)))):
+            hidden |= own
+        elif any(issubclass(model, other) and other is not model for other in kinds):
+            lifted |= own
+    return rows.exclude(hidden & ~lifted)
 
 
 def _stream(queryset: "QuerySet[Any]") -> Iterator[Any]:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
-from .._base.errors import PolicyError
+from .._plumbing.errors import PolicyError
 from ._document import RobotsTxt, is_oversized, is_unreadable, named, render
 from ._group import Group
 from ._lines import MAX_FILE_BYTES

@@ -2,11 +2,13 @@
 
 from functools import cached_property
 
-from .._base.errors import PolicyError
-from .._base.signals import TRAINING_SIGNAL
-from .._base.urls import normalize, target_of
+from .._plumbing.errors import PolicyError, log
+from .._plumbing.training_signal import TRAINING_SIGNAL
+from .._plumbing.urls import normal_target
 from ._lines import BLANK, MAX_FILE_BYTES, SITEMAP, Line, read_lines
-from ._sections import Sections, name_in
+from ._sections import Section, Sections, name_in
+
+MOST_PARSED_BYTES = 2 * 1024 * 1024
 
 
 class RobotsTxt:
@@ -14,18 +16,24 @@ class RobotsTxt:
 
     _lines: list[Line]
     _size: int
+    _section_by_agent: dict[str, Section]
     # Where the text came from, for messages.
     _source = "robots.txt"
 
     @classmethod
     def parse(cls, data: str | bytes) -> "RobotsTxt":
-        """Read a file's content. No content is an error: what cannot be read is ignored."""
+        """Read a file's content. It never raises on content: what cannot be read is ignored."""
         if isinstance(data, str):
             data = data.encode("utf-8", "surrogatepass")
         elif not isinstance(data, bytes | bytearray):
             raise PolicyError(f"data: expected the file's content as str or bytes, not {data!r}")
         document = cls()
-        document._lines = read_lines(bytes(data))
+        if len(data) > MOST_PARSED_BYTES:
+            log.warning(
+                "Only the first 2 MiB of a robots.txt of %d bytes are read. Crawlers stop at 500 KiB.", len(data)
+            )
+        document._lines = read_lines(bytes(data[:MOST_PARSED_BYTES]))
+        document._section_by_agent = {}
         document._size = len(data)
         return document
 
@@ -35,9 +43,13 @@ class RobotsTxt:
 
     def allows(self, agent: str, url: str) -> bool:
         """Whether the crawler with this product token may fetch the URL or path."""
-        name = name_in(agent.strip()).lower()
-        groups = self._sections.by_token
-        return groups[name if name in groups or name == TRAINING_SIGNAL else "*"].allows(normalize(target_of(url)))
+        section = self._section_by_agent.get(agent)
+        if section is None:
+            name, groups = name_in(agent.strip()).lower(), self._sections.by_token
+            section = groups[name if name in groups or name == TRAINING_SIGNAL else "*"]
+            if len(self._section_by_agent) < 100 and len(agent) < 100:
+                self._section_by_agent[agent] = section
+        return section.allows(normal_target(url))
 
     def render(self) -> str:
         """Text that means the same, in standard spelling, with comments and unknown lines kept."""

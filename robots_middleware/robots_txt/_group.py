@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from .._base.errors import PolicyError, as_strings, check_bool, check_number
-from .._base.patterns import CONTROL_CHARACTER, check_pattern
-from .._base.signals import TRAINING_SIGNAL, came_from_a_set
+from .._plumbing.errors import PolicyError, as_strings, check_bool, check_number
+from .._plumbing.patterns import CONTROL_CHARACTER, check_pattern
+from .._plumbing.training_signal import TRAINING_SIGNAL, came_from_a_set
 from ._lines import ALLOW, DISALLOW, OTHER, kind_of
 from ._sections import specificity
 

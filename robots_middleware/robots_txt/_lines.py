@@ -4,7 +4,7 @@ import codecs
 import re
 from typing import NamedTuple
 
-from .._base.urls import percent_encode
+from .._plumbing.urls import percent_encode
 
 MAX_FILE_BYTES = 500 * 1024
 MAX_LINE_BYTES = 16_663

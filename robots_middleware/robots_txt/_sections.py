@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from .._base.patterns import PatternIndex, normalize_pattern, routed_spellings
-from .._base.urls import decode_escapes, percent_encode
+from .._plumbing.patterns import PatternIndex, normalize_pattern, routed_spellings
+from .._plumbing.urls import decode_escapes, percent_encode
 from ._lines import AGENT, ALLOW, DELAY, DISALLOW, OTHER, Line
 
 _NAME = re.compile(r"[A-Za-z0-9_.-]+(?:[ \t]+[A-Za-z0-9_.-]+)*")
@@ -87,8 +87,8 @@ class Section:
         return max(found) if found and target.partition("?")[0] != "/robots.txt" else None
 
     def allows(self, target: str) -> bool:
-        rule = self.winner(target)
-        return rule is None or rule.allow
+        found = self.index.matches(target)
+        return not found or max(found).allow or target.partition("?")[0] == "/robots.txt"
 
 
 class Naming:

@@ -1,128 +1,125 @@
 """Writes entries into sitemap files as they arrive. Only the page in hand is held uncompressed."""
 
 import heapq
-import logging
-from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, date, datetime
+from itertools import islice
+from typing import NamedTuple
 from urllib.parse import quote
 
-from .._base.errors import log
-from .._base.urls import routed
+from .._plumbing import clock
+from .._plumbing.errors import log
+from .._plumbing.reloading import Progress
+from .._plumbing.urls import routed
 from . import _formats as formats
 from ._entries import Url
-from ._locations import MAX_URL_LENGTH, UNKNOWN_ORIGIN, Unusable, absolute, is_simple_path, split_location
+from ._formats import FeedItem
+from ._locations import MAX_URL_LENGTH, UNKNOWN_ORIGIN, Unusable, is_simple_path, media_url, split_location
 from ._options import Sitemap
-from ._snapshot import File, compress
+from ._report import DISALLOWED, DUPLICATE, MOST_LANGUAGES, NOINDEX, Report
+from ._snapshot import File, Fingerprint, Portion, Snapshot, compress
 
 MAX_NEWS_URLS = 1000
 MAX_PAGES = 50_000
 FEED_LENGTH = 50
 # Remembering every URL of a very large site would take more memory than the rest of the build.
 DUPLICATE_MEMORY = 100_000
-NOINDEX, DISALLOWED, DUPLICATE = "noindex", "disallowed by robots.txt", "a duplicate"
+# A year outside these stands for "unknown" or "never". Search Console is reported to reject the early ones.
+FIRST_YEAR, LAST_YEAR = 1970, 2999
 _UNDATED = datetime.min.replace(tzinfo=UTC)
 
 
-class Dropped:
-    """Counts what was left out, by source and reason, with a few examples of each."""
+class Exclusion(NamedTuple):
+    """Which URLs the policy keeps out of the sitemap. Both are given a routed path and query."""
 
-    def __init__(self) -> None:
-        self.counts: Counter[tuple[str, str]] = Counter()
-        self.examples: dict[tuple[str, str], list[str]] = {}
+    # Quick, and false for nearly every URL that may be listed.
+    is_suspect: Callable[[str], object]
+    reason_for_suspect: Callable[[str], str | None]
 
-    def add(self, source: str, reason: str, what: object) -> None:
-        self.counts[source, reason] += 1
-        if self.counts[source, reason] <= 3:
-            self.examples.setdefault((source, reason), []).append(f"{what!r:.200}")
-
-    def describe(self, source: str, reason: str) -> str:
-        examples = ", ".join(self.examples[source, reason])
-        return f"{self.counts[source, reason]:,} left out of {source!r} as {reason}: {examples}"
-
-    def report(self) -> None:
-        for source, reason in self.counts:
-            level = logging.INFO if reason in (NOINDEX, DISALLOWED, DUPLICATE) else logging.WARNING
-            log.log(level, "Sitemap: %s", self.describe(source, reason))
+    def reason(self, target: str) -> str | None:
+        return self.reason_for_suspect(target) if self.is_suspect(target) else None
 
 
 class _Page:
     def __init__(self) -> None:
         self.lines: list[str] = []
         self.size = len(formats.EXTENDED_URLSET) + len(formats.URLSET_END)
-        self.lastmods: list[date] = []
+        # Each lastmod, as it is written. Many entries share one, and writing it is slow.
+        self.days: dict[date, str] = {}
+        self.times: list[datetime] = []
         self.extended = False
         self.has_news = False
 
-    def newest(self) -> date | None:
-        if len(set(map(type, self.lastmods))) > 1:
-            return max(self.lastmods, key=formats.instant)
-        return max(self.lastmods, default=None)
+    def newest(self) -> str | None:
+        latest = [max(moments) for moments in (self.days, self.times) if moments]
+        return formats.timestamp(max(latest, key=formats.instant)) if latest else None
 
 
 class Builder:
-    """Call `begin` and `add` for each source, then `finish`.
+    """Call `keep` for each source that is not run again, `begin` and `add` for the others, and then `finish`."""
 
-    `excluded` is given a URL's routed path and query, and gives the reason to leave it out, if there is one.
-    """
-
-    def __init__(self, options: Sitemap, origin: str, mount: str, excluded: Callable[[str], str | None]) -> None:
-        self.dropped = Dropped()
+    def __init__(self, options: Sitemap, origin: str, mount: str, exclusion: Exclusion, progress: Progress) -> None:
+        self.report = Report()
         self.count = 0
-        # With no origin set, whether an absolute URL is ours depends on the request.
-        self.has_absolute_urls = False
         self.on_page: Callable[[], object] = lambda: None
-        self._options = options
-        self._origin = origin
-        self._base = origin + mount
-        self._excluded = excluded
-        self._sources: list[str] = []
-        self._page = _Page()
-        self._page_number = 0
-        self._files: dict[str, File] = {}
-        self._newest: dict[str, date | None] = {}
-        self._seen: set[str] = set()
-        self._text_lines: list[str] = []
-        self._text_room = options._max_bytes if "txt" in options._formats else 0
+        self._options, self._origin, self._mount = options, origin, mount
+        self._exclusion, self._progress = exclusion, progress
         self._wants_feed = not options._formats.isdisjoint(("rss", "atom"))
-        self._recent: list[tuple[datetime, int, str, Url]] = []
+        self._has_absolute_urls = False
+        self._files: dict[str, File] = {}
+        self._portions: dict[str, Portion] = {}
+        self._seen: set[str] = set()
+        self._most_seen = DUPLICATE_MEMORY
+        # Of the source in hand:
+        self._source = ""
+        self._page = _Page()
+        self._count_before = 0
+        self._recent: list[tuple[datetime, int, FeedItem]] = []
+
+    def keep(self, source: str, earlier: Snapshot) -> None:
+        portion = self._portions[source] = earlier.portions[source]
+        self._files |= {name: earlier.files[name] for name in portion.pages}
+        self._has_absolute_urls |= earlier.has_absolute_urls
+        self._seen.update(islice(self._urls_in(portion.pages), max(DUPLICATE_MEMORY - len(self._seen), 0)))
+        self._most_seen = len(self._seen) + DUPLICATE_MEMORY
+        self.count += portion.urls
 
     def begin(self, source: str) -> None:
-        self._close_page()
-        self._sources.append(source)
-        self._page_number = 0
+        self._end_source()
+        self._source, self._count_before, self._recent = source, self.count, []
+        self._portions[source] = Portion(clock.now(), 0, 0, {}, [])
 
     def drop(self, reason: str, what: object) -> None:
-        self.dropped.add(self._sources[-1], reason, what)
+        self._progress.count += 1
+        self.report.drop(self._source, reason, what)
 
-    def add(self, items: Iterable[object], *, asked_for: bool = True) -> None:
-        """Hiding a page that was only discovered is the way to leave it out, so that is not reported."""
-        origin, excluded, seen = self._origin, self._excluded, self._seen
-        longest_path = MAX_URL_LENGTH - len(origin)
+    def add(self, items: Iterable[object], *, discovered: bool = False) -> None:
+        """Invalid or hidden entries are dropped and counted, except `discovered` routes, hidden on purpose."""
+        origin, (is_suspect, reason_for), seen, progress = self._origin, self._exclusion, self._seen, self._progress
+        longest_path, folder = MAX_URL_LENGTH - len(origin), self._mount and f"{origin}{self._mount}/"
         for item in items:
+            progress.count += 1
             entry = item if isinstance(item, Url) else Url(item)  # type: ignore[arg-type]
             loc = entry.loc
             # Nearly every URL is simple, and is spared the work that `_examine` does.
             path = (loc if loc.isascii() else quote(loc)) if type(loc) is str and is_simple_path(loc) else ""
             if 0 < len(path) <= longest_path:
-                url = escaped = origin + path
-                reason = excluded(path)
+                url, reason = origin + path, is_suspect(path) and reason_for(path)
             else:
                 url, reason = self._examine(loc)
-                escaped = formats.escape_url(url)
             if reason or url in seen:
-                if asked_for or reason not in (NOINDEX, DISALLOWED):
-                    self.drop(reason or DUPLICATE, loc)
-            elif self._write(escaped, entry):
+                if not (discovered and reason in (NOINDEX, DISALLOWED)):
+                    self.drop(str(reason or DUPLICATE), loc)
+            elif self._write(url, entry):
                 self.count += 1
-                if self.count <= DUPLICATE_MEMORY:
+                if len(seen) < self._most_seen:
                     seen.add(url)
-                if self._text_room:
-                    self._add_to_text(url)
-                if self._wants_feed:
-                    self._add_to_feed(url, entry)
+                if folder and not url.startswith(folder):
+                    self.report.outside_mount += 1
+                    self.report.outside_example = url
 
     def _examine(self, loc: object) -> tuple[str, str | None]:
+        """The URL, escaped for XML, and the reason to leave it out."""
         try:
             origin, target = split_location(loc, self._origin)
         except Unusable as problem:
@@ -130,35 +127,48 @@ class Builder:
         if origin != self._origin:
             if self._origin != UNKNOWN_ORIGIN:
                 return "", "on another origin"
-            self.has_absolute_urls = True
-        return origin + target, self._excluded(routed(target))
+            self._has_absolute_urls = True
+        return formats.escape_url(origin + target), self._exclusion.reason(routed(target))
 
-    def _locate_part(self, loc: object) -> str | None:
+    def _locate_media(self, loc: object) -> str | None:
         try:
-            return absolute(loc, self._origin)
+            return media_url(loc, self._origin)
         except Unusable as problem:
             self.drop(f"an image, video or alternate that is {problem}", loc)
             return None
 
-    def _write(self, escaped_url: str, entry: Url) -> bool:
-        lastmod, fields = entry.lastmod, ""
-        if entry.changefreq:
-            fields += f"<changefreq>{entry.changefreq}</changefreq>"
+    def _locate_alternate(self, loc: object) -> str | None:
+        url = (self._locate_media(loc) or "").partition("#")[0]
+        is_ours = url.startswith(f"{self._origin}/")
+        return None if is_ours and self._exclusion.reason(routed(url.removeprefix(self._origin))) else url or None
+
+    def _fields(self, entry: Url) -> str:
+        fields = f"<changefreq>{entry.changefreq}</changefreq>" if entry.changefreq else ""
         if entry.priority is not None:
             fields += f"<priority>{formats.decimal(entry.priority)}</priority>"
+        for language in entry.alternates or ():
+            if len(self.report.languages) < MOST_LANGUAGES:
+                self.report.languages.setdefault(language, entry.loc)
+        return fields + "".join(formats.extensions(entry, self._locate_alternate, self._locate_media))
+
+    def _write(self, url: str, entry: Url) -> bool:
+        page, options, lastmod = self._page, self._options, entry.lastmod
         extended = entry.alternates or entry.images or entry.videos or entry.news
-        if extended:
-            fields += "".join(formats.extensions(entry, self._locate_part))
+        fields = self._fields(entry) if extended or entry.changefreq or entry.priority is not None else ""
+        if lastmod and not FIRST_YEAR <= lastmod.year <= LAST_YEAR:
+            self.drop("a lastmod that cannot be true (the URL stays, without it)", entry.loc)
+            lastmod = None
         if lastmod:
-            when = lastmod.isoformat() if type(lastmod) is date else formats.timestamp(lastmod)
-            line = f"<url><loc>{escaped_url}</loc><lastmod>{when}</lastmod>{fields}</url>\n"
+            when = (
+                (page.days.get(lastmod) or lastmod.isoformat()) if type(lastmod) is date else formats.timestamp(lastmod)
+            )
+            line = f"<url><loc>{url}</loc><lastmod>{when}</lastmod>{fields}</url>\n"
         else:
-            line = f"<url><loc>{escaped_url}</loc>{fields}</url>\n"
+            line = f"<url><loc>{url}</loc>{fields}</url>\n"
         size = len(line.encode()) if extended else len(line)
 
-        page, options = self._page, self._options
         held = len(page.lines)
-        full = held >= options._max_urls or (held >= MAX_NEWS_URLS and (page.has_news or entry.news))
+        full = held >= options._max_urls or ((page.has_news or entry.news) and held >= MAX_NEWS_URLS)
         if full or page.size + size > options._max_bytes:
             if _Page().size + size > options._max_bytes:
                 self.drop("too large for one file", entry.loc)
@@ -167,12 +177,22 @@ class Builder:
             page = self._page
         page.lines.append(line)
         page.size += size
-        if lastmod:
-            page.lastmods.append(lastmod)
+        if isinstance(lastmod, datetime):
+            page.times.append(lastmod)
+        elif lastmod:
+            page.days[lastmod] = when
         if extended:
             page.extended = True
             page.has_news |= entry.news is not None
+        if self._wants_feed:
+            self._add_to_feed(url, entry, formats.instant(lastmod) if lastmod else _UNDATED)
         return True
+
+    def _add_to_feed(self, url: str, entry: Url, moment: datetime) -> None:
+        if len(self._recent) < FEED_LENGTH or moment > self._recent[0][0]:
+            title = formats.escape(entry.news.title) if entry.news else url
+            item = moment, -self.count, FeedItem(url, title, None if moment is _UNDATED else formats.timestamp(moment))
+            (heapq.heappush if len(self._recent) < FEED_LENGTH else heapq.heappushpop)(self._recent, item)
 
     def _close_page(self) -> None:
         page, self._page = self._page, _Page()
@@ -180,44 +200,56 @@ class Builder:
             return
         if len(self._files) == MAX_PAGES:
             raise ValueError(f"the sitemap needs more than {MAX_PAGES:,} files; raise max_urls or max_bytes")
-        self._page_number += 1
-        name = f"sitemap-{self._sources[-1]}-{self._page_number}.xml"
+        pages = self._portions[self._source].pages
+        name = f"sitemap-{self._source}-{len(pages) + 1}.xml"
         start = formats.EXTENDED_URLSET if page.extended else formats.URLSET
         self._files[name] = compress("".join([start, *page.lines, formats.URLSET_END]))
-        self._newest[name] = page.newest()
+        pages[name] = page.newest()
         self.on_page()
 
-    def _add_to_text(self, url: str) -> None:
-        if len(url) < self._text_room and len(self._text_lines) < self._options._max_urls:
-            self._text_lines.append(f"{url}\n")
-            self._text_room -= len(url) + 1
-        else:
-            self._text_room = 0
-
-    def _add_to_feed(self, url: str, entry: Url) -> None:
-        item = formats.instant(entry.lastmod) if entry.lastmod else _UNDATED, -self.count, url, entry
-        (heapq.heappush if len(self._recent) < FEED_LENGTH else heapq.heappushpop)(self._recent, item)
-
-    def finish(self) -> dict[str, File]:
-        """The files by name. An empty sitemap is not valid, so with no entries there are none."""
+    def _end_source(self) -> None:
         self._close_page()
-        if not self._files:
-            return {}
-        if len(self._sources) == len(self._files) == 1:
-            files = {"sitemap.xml": self._files.popitem()[1]}
-        else:
-            pages = ((f"{self._base}/{name}", lastmod) for name, lastmod in self._newest.items())
-            files = {**self._files, "sitemap.xml": compress(formats.index(pages))}
-        if self._text_lines:
-            files["sitemap.txt"] = compress("".join(self._text_lines))
-            if len(self._text_lines) < self.count:
-                log.warning(
-                    "Sitemap: sitemap.txt is full at %d of %d URLs, and that format has no index. "
-                    "The XML files hold them all.",
-                    *(len(self._text_lines), self.count),
-                )
-        recent = [(url, entry) for _, _, url, entry in sorted(self._recent, reverse=True)]
+        if self._source:
+            self._portions[self._source] = self._portions[self._source]._replace(
+                urls=self.count - self._count_before, recent=[item for *_, item in sorted(self._recent, reverse=True)]
+            )
+
+    def _urls_in(self, pages: Iterable[str]) -> Iterator[str]:
+        return (url.decode() for name in pages for url, _ in self._files[name].entries())
+
+    def finish(self, sources: list[str], fingerprint: Fingerprint) -> Snapshot:
+        """`sources` gives their order. An empty sitemap is not valid, so with no entries there are no files."""
+        self._end_source()
+        # All that were run expire together, so that the next build runs them together.
+        portions = {name: (p := self._portions[name])._replace(finished=p.finished or clock.now()) for name in sources}
+        pages = {name: lastmod for portion in portions.values() for name, lastmod in portion.pages.items()}
+        files, base = {name: self._files[name] for name in pages}, self._origin + self._mount
+        if len(sources) == len(files) == 1:
+            files = {"sitemap.xml": files.popitem()[1]}
+        elif files:
+            files["sitemap.xml"] = compress(formats.index((f"{base}/{name}", when) for name, when in pages.items()))
+        if files and "txt" in self._options._formats:
+            files["sitemap.txt"] = self._text_file(pages)
+        items = (item for portion in portions.values() for item in portion.recent)
+        recent = heapq.nlargest(FEED_LENGTH, items, key=lambda item: item.moment or _UNDATED)
         for kind, write in (("rss", formats.rss), ("atom", formats.atom)):
-            if kind in self._options._formats and (feed := write(self._base, recent)):
+            if files and kind in self._options._formats and (feed := write(base, recent)):
                 files[f"sitemap.{kind}"] = compress(feed)
-        return files
+        started, finished = (
+            min(times) for times in zip(*((p.started, p.finished) for p in portions.values()), strict=True)
+        )
+        return Snapshot(files, fingerprint, started, finished, portions, self._has_absolute_urls)
+
+    def _text_file(self, pages: Iterable[str]) -> File:
+        lines, room = [], self._options._max_bytes
+        for url in map(formats.unescape_url, islice(self._urls_in(pages), self._options._max_urls)):
+            if (room := room - len(url) - 1) < 0:
+                break
+            lines.append(f"{url}\n")
+        if len(lines) < self.count:
+            log.warning(
+                "Sitemap: sitemap.txt is full at %d of %d URLs, and that format has no index. "
+                "The XML files hold them all.",
+                *(len(lines), self.count),
+            )
+        return compress("".join(lines))

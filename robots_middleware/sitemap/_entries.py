@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime
 from numbers import Number
 from typing import Any, TypeVar
 
-from .._base.errors import PolicyError, as_strings, check_bool, check_int, check_number, suggest
+from .._plumbing.errors import PolicyError, as_strings, check_bool, check_int, check_number, suggest
 
 T = TypeVar("T")
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from ._entries import News, Url, Video
 
@@ -23,12 +23,26 @@ EXTENDED_URLSET = (
     ' xmlns:news="http://www.google.com/schemas/sitemap-news/0.9">\n'
 )
 URLSET_END = "</urlset>\n"
-ENTRY_LINE = re.compile(rb"^(?:<url><loc>|<item><link>|<entry><id>)?https?://([^/\n]+)/.*\n", re.MULTILINE)
+# The groups are the URL and its host.
+ENTRY_LINE = re.compile(rb"^(?:<url><loc>|<item><link>|<entry><id>)?(https?://([^/\n]+)/[^<\n]*).*\n", re.MULTILINE)
+ALTERNATE = re.compile(rb'<xhtml:link [^>]*href="([^"]*)"/>')
 
 _FORBIDDEN_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _ENTITIES = str.maketrans(
     {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&apos;", "\n": "&#10;", "\r": "&#13;"}
 )
+
+
+class FeedItem(NamedTuple):
+    """Its text is escaped for XML."""
+
+    url: str
+    title: str
+    lastmod: str | None
+
+    @property
+    def moment(self) -> datetime | None:
+        return datetime.fromisoformat(self.lastmod) if self.lastmod else None
 
 
 def escape(text: str) -> str:
@@ -38,6 +52,10 @@ def escape(text: str) -> str:
 def escape_url(url: str) -> str:
     """Percent-encoding has left only these two of the characters that XML reserves."""
     return url.replace("&", "&amp;").replace("'", "&apos;")
+
+
+def unescape_url(url: str) -> str:
+    return url.replace("&apos;", "'").replace("&amp;", "&")
 
 
 def instant(when: date) -> datetime:
@@ -58,10 +76,13 @@ def decimal(number: float) -> str:
     return text + "0" if text.endswith(".") else text
 
 
-def extensions(entry: Url, locate: Callable[[object], str | None]) -> Iterator[str]:
-    """`locate` gives a URL in its absolute form, or None if it is unusable."""
+# From a URL as it was given to its absolute form, or to None if it is to be left out.
+Locate = Callable[[object], str | None]
+
+
+def extensions(entry: Url, locate_alternate: Locate, locate: Locate) -> Iterator[str]:
     for language, loc in (entry.alternates or {}).items():
-        if href := locate(loc):
+        if href := locate_alternate(loc):
             yield f'<xhtml:link rel="alternate" hreflang="{language}" href="{escape_url(href)}"/>'
     for image in entry.images:
         if url := locate(image.loc):
@@ -72,7 +93,7 @@ def extensions(entry: Url, locate: Callable[[object], str | None]) -> Iterator[s
         yield _news(entry.news)
 
 
-def _video(video: Video, locate: Callable[[object], str | None]) -> str:
+def _video(video: Video, locate: Locate) -> str:
     fields: dict[str, Any] = {"thumbnail_loc": None, **video._fields()}
     urls = {name: locate(value) for name, value in fields.items() if name.endswith("_loc")}
     if not all(urls.values()):
@@ -103,26 +124,21 @@ def _news(news: News) -> str:
     )
 
 
-def index(pages: Iterable[tuple[str, date | None]]) -> str:
+def index(pages: Iterable[tuple[str, str | None]]) -> str:
     entries = "".join(
-        f"<sitemap><loc>{escape_url(url)}</loc>"
-        f"{f'<lastmod>{timestamp(lastmod)}</lastmod>' if lastmod else ''}</sitemap>\n"
+        f"<sitemap><loc>{escape_url(url)}</loc>{f'<lastmod>{lastmod}</lastmod>' if lastmod else ''}</sitemap>\n"
         for url, lastmod in pages
     )
     return f"{_DECLARATION}<sitemapindex {_NAMESPACE}>\n{entries}</sitemapindex>\n"
 
 
-def _title(url: str, entry: Url) -> str:
-    return escape(entry.news.title) if entry.news else escape_url(url)
-
-
-def rss(base: str, entries: Sequence[tuple[str, Url]]) -> str:
+def rss(base: str, entries: Sequence[FeedItem]) -> str:
     from email.utils import format_datetime
 
     items = "".join(
-        f"<item><link>{escape_url(url)}</link><title>{_title(url, entry)}</title><guid>{escape_url(url)}</guid>"
-        f"{f'<pubDate>{format_datetime(instant(entry.lastmod))}</pubDate>' if entry.lastmod else ''}</item>\n"
-        for url, entry in entries
+        f"<item><link>{item.url}</link><title>{item.title}</title><guid>{item.url}</guid>"
+        f"{f'<pubDate>{format_datetime(item.moment)}</pubDate>' if item.moment else ''}</item>\n"
+        for item in entries
     )
     home = escape_url(f"{base}/")
     return (
@@ -131,9 +147,9 @@ def rss(base: str, entries: Sequence[tuple[str, Url]]) -> str:
     )
 
 
-def atom(base: str, entries: Sequence[tuple[str, Url]]) -> str | None:
+def atom(base: str, entries: Sequence[FeedItem]) -> str | None:
     """Atom requires a time for each entry and we invent none, so with no lastmod there is no feed."""
-    dated = [(escape_url(url), _title(url, e), timestamp(instant(e.lastmod))) for url, e in entries if e.lastmod]
+    dated = [item for item in entries if item.lastmod]
     if not dated:
         return None
     items = "".join(
@@ -144,5 +160,5 @@ def atom(base: str, entries: Sequence[tuple[str, Url]]) -> str | None:
     return (
         f'{_DECLARATION}<feed xmlns="http://www.w3.org/2005/Atom"><id>{home}</id><title>{home}</title>'
         f'<link rel="self" href="{home}sitemap.atom"/><author><name>{home}</name></author>'
-        f"<updated>{dated[0][2]}</updated>\n{items}</feed>\n"
+        f"<updated>{dated[0].lastmod}</updated>\n{items}</feed>\n"
     )

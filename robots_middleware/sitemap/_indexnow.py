@@ -1,12 +1,11 @@
 """Tells search engines which URLs have changed, by IndexNow."""
 
-import time
 from collections.abc import Sequence
 
 ENDPOINT = "https://api.indexnow.org/indexnow"
 BATCH = 10_000
 TRIES = 3
-LONGEST_PAUSE = 30
+TIMEOUT = 30
 
 _JSON = {"Content-Type": "application/json; charset=utf-8"}
 _MEANINGS = {
@@ -18,34 +17,41 @@ _MEANINGS = {
 
 
 class IndexNowError(Exception):
-    """`status` is None if there was no answer. `unsent` holds the URLs that have yet to be accepted."""
+    """`status` is None if there was no answer. `unsent` holds the URLs that have yet to be accepted.
 
-    def __init__(self, message: str, status: int | None = None, unsent: Sequence[str] = ()) -> None:
+    `retry_after` is the seconds that the service asked us to wait, if it did.
+    """
+
+    def __init__(
+        self, message: str, status: int | None = None, unsent: Sequence[str] = (), retry_after: float | None = None
+    ) -> None:
         super().__init__(message)
         self.status = status
         self.unsent = list(unsent)
+        self.retry_after = retry_after
 
 
-def submit(urls: Sequence[str], host: str, key: str, key_location: str, endpoint: str) -> None:
-    from .._base.fetch import fetch
+def submit(urls: Sequence[str], origin: str, mount: str, key: str, endpoint: str) -> None:
+    # Imported here, so that a site which submits nothing never loads urllib3.
+    from .._plumbing.fetch import WhenBusy, fetch, retry_after
 
+    about: dict[str, object] = {
+        "host": origin.partition("://")[2],
+        "key": key,
+        "keyLocation": f"{origin}{mount}/{key}.txt",
+    }
     for first in range(0, len(urls), BATCH):
-        batch = {
-            "host": host,
-            "key": key,
-            "keyLocation": key_location,
-            "urlList": urls[first : first + BATCH],
-        }
-        for tries_left in reversed(range(TRIES)):
-            try:
-                response = fetch(endpoint, limit=1000, timeout=30, json=batch, headers=_JSON)
-            except OSError as error:
-                raise IndexNowError(f"IndexNow could not be reached: {error}", None, urls[first:]) from error
-            if response.status in (200, 202):
-                break
-            asked = response.headers.get("Retry-After", "")
-            pause = int(asked) if asked.isdecimal() else 1
-            if not (response.status == 429 and tries_left and pause <= LONGEST_PAUSE):
-                meaning = _MEANINGS.get(response.status, "an unexpected status")
-                raise IndexNowError(f"IndexNow answered {response.status}: {meaning}", response.status, urls[first:])
-            time.sleep(pause)
+        try:
+            response = fetch(
+                endpoint,
+                json=about | {"urlList": urls[first : first + BATCH]},
+                headers=_JSON,
+                limit=1000,
+                timeout=TIMEOUT,
+                retries=WhenBusy.tries(TRIES),
+            )
+        except OSError as error:
+            raise IndexNowError(f"IndexNow could not be reached: {error}", None, urls[first:]) from error
+        if response.status not in (200, 202):
+            message = f"IndexNow answered {response.status}: {_MEANINGS.get(response.status, 'an unexpected status')}"
+            raise IndexNowError(message, response.status, urls[first:], retry_after(response.headers))

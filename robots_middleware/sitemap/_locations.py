@@ -2,8 +2,8 @@
 
 import re
 
-from .._base.patterns import CONTROL_CHARACTER
-from .._base.urls import PATH_DELIMITERS, percent_encode, split_url
+from .._plumbing.patterns import CONTROL_CHARACTER
+from .._plumbing.urls import PATH_DELIMITERS, percent_encode, split_url
 
 MAX_URL_LENGTH = 2047
 # Stands in while a sitemap is built for a policy with no origin, and gives way to each request's own.
@@ -23,21 +23,30 @@ class Unusable(Exception):
     """The message completes "the URL is ..." and does not repeat the URL, so that like cases can be counted."""
 
 
-def split_location(loc: object, origin: str) -> tuple[str, str]:
-    """The URL's origin and its encoded path and query."""
+def _as_text(loc: object) -> str:
     # Django's reverse_lazy gives an object that stands for a string.
     text = str(loc).strip() if isinstance(loc, str) or hasattr(loc, "startswith") else ""
     if isinstance(loc, bytes) or not text:
         raise Unusable("empty or not text")
     if CONTROL_CHARACTER.search(text):
         raise Unusable("broken by a control character")
+    return text
+
+
+def _encode(text: str) -> str:
+    if "%" in text:
+        text = _ESCAPE.sub(lambda escape: escape[0].upper(), _LONE_PERCENT.sub("%25", text))
+    return percent_encode(text, _SAFE)
+
+
+def split_location(loc: object, origin: str) -> tuple[str, str]:
+    """A page's origin and its encoded path and query. A fragment names a place on the same page, and is dropped."""
+    text = _as_text(loc).partition("#")[0]
     parts = (origin, text) if text.startswith("/") and not text.startswith("//") else split_url(text)
     if parts is None:
         raise Unusable("neither a path that starts with '/' nor an http(s) URL")
     origin, target = parts
-    if "%" in target:
-        target = _ESCAPE.sub(lambda escape: escape[0].upper(), _LONE_PERCENT.sub("%25", target))
-    target = percent_encode(target if target.startswith("/") else "/" + target, _SAFE)
+    target = _encode(target if target.startswith("/") else "/" + target)
     if len(origin) + len(target) > MAX_URL_LENGTH:
         raise Unusable(f"longer than {MAX_URL_LENGTH:,} characters")
     return origin, target
@@ -45,3 +54,10 @@ def split_location(loc: object, origin: str) -> tuple[str, str]:
 
 def absolute(loc: object, origin: str) -> str:
     return "".join(split_location(loc, origin))
+
+
+def media_url(loc: object, origin: str) -> str:
+    """An image, a video or a player. It may leave out the scheme, as in a page, and its fragment matters."""
+    text, mark, fragment = _as_text(loc).partition("#")
+    scheme = origin.partition("//")[0] if text.startswith("//") else ""
+    return absolute(scheme + text, origin) + mark + _encode(fragment)

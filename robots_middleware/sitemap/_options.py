@@ -5,8 +5,10 @@ from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Iterat
 from datetime import date
 from typing import Any, NamedTuple
 
-from .._base.errors import PolicyError, as_strings, check_bool, check_int, suggest
+from .._plumbing.errors import PolicyError, as_strings, check_bool, check_int, suggest
+from .._plumbing.urls import split_url
 from ._entries import Url
+from ._indexnow import ENDPOINT
 from ._locations import Unusable, absolute
 
 FORMATS = ("xml", "txt", "rss", "atom")
@@ -33,6 +35,9 @@ class Sitemap:
         max_bytes: int = 10_000_000,
         external: str | Iterable[str] = (),
         indexnow_key: str | None = None,
+        prebuilt: bool = False,
+        submit_changes: bool = False,
+        indexnow_endpoint: str | None = None,
     ) -> None:
         self._named = isinstance(sources, Mapping)
         if not self._named:
@@ -53,6 +58,15 @@ class Sitemap:
         if indexnow_key is not None and not (isinstance(indexnow_key, str) and _INDEXNOW_KEY.fullmatch(indexnow_key)):
             raise PolicyError("indexnow_key: expected 8 to 128 letters, digits or hyphens; try uuid.uuid4().hex")
         self._indexnow_key = indexnow_key
+        self._prebuilt = check_bool(prebuilt, "prebuilt")
+        self._submit_changes = check_bool(submit_changes, "submit_changes")
+        if submit_changes and indexnow_key is None:
+            raise PolicyError("indexnow_key: submit_changes=True needs one; try uuid.uuid4().hex")
+        if indexnow_endpoint is not None and not (isinstance(indexnow_endpoint, str) and split_url(indexnow_endpoint)):
+            raise PolicyError(f"indexnow_endpoint: expected an http or https URL, not {indexnow_endpoint!r}")
+        self._indexnow_endpoint = indexnow_endpoint or ENDPOINT
+        # The source that routes are listed under. They join a lone unnamed one, so that a small site has one file.
+        self._routes_source = ROUTES if self._named else UNNAMED
 
 
 def is_django_sitemap(source: object) -> bool:

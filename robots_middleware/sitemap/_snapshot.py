@@ -2,65 +2,139 @@
 
 import io
 import json
+import re
 import zlib
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from .._base.http import digest
-from .._base.reloading import Loaded
-from .._base.urls import host_of
-from ._formats import ENTRY_LINE
+from .._plumbing.responses import Content, digest
+from .._plumbing.urls import host_of
+from ._formats import ENTRY_LINE, FeedItem
 from ._locations import UNKNOWN_ORIGIN
 
+# Keys that are added to the manifest leave this as it is: older releases pass over them, and they may be absent.
 FORMAT_VERSION = 1
 _GZIP = 31
 # Higher levels save a few percent on sitemaps, for twice the time.
 _LEVEL = 3
+_CHUNK = 64 * 1024
+_ENTRY = re.compile(rb"^<url><loc>([^<]*)</loc>(?:<lastmod>([^<]*))?", re.MULTILINE)
 
 
 class File(NamedTuple):
     gzipped: bytes
     version: str  # a digest of the text
 
+    def chunks(self) -> Iterator[bytes]:
+        """The text in small pieces, each of whole lines."""
+        unpacker, rest = zlib.decompressobj(_GZIP), b""
+        for offset in range(0, len(self.gzipped), _CHUNK):
+            packed = self.gzipped[offset : offset + _CHUNK]
+            while text := unpacker.decompress(packed, _CHUNK):
+                lines, newline, rest = (rest + text).rpartition(b"\n")
+                packed = unpacker.unconsumed_tail
+                yield lines + newline
+        yield rest
 
-def compress(text: str) -> File:
-    data = text.encode()
+    def entries(self) -> Iterator[tuple[bytes, bytes]]:
+        """Each page's URL, still escaped for XML, and its lastmod. An index has none."""
+        for chunk in self.chunks():
+            yield from _ENTRY.findall(chunk)
+
+
+def compress(text: str | bytes) -> File:
+    data = text.encode() if isinstance(text, str) else text
     return File(zlib.compress(data, _LEVEL, _GZIP), digest(data))
+
+
+class Fingerprint(NamedTuple):
+    """Digests of what a snapshot was built for."""
+
+    # The rules, the tag patterns and the options.
+    settings: str
+    # The routes' marks, and which routes are listed. None in a snapshot from before this was recorded.
+    routes: str | None = None
+
+
+class Portion(NamedTuple):
+    """What one source gave, and when. With this, the other sources can be run again without it."""
+
+    started: float
+    finished: float
+    urls: int
+    # The names of its files, each with its newest lastmod.
+    pages: dict[str, str | None]
+    recent: list[FeedItem]
 
 
 class Snapshot(NamedTuple):
     files: dict[str, File]
-    # A digest of the rules and settings that it was built under.
-    fingerprint: str
+    fingerprint: Fingerprint
+    # Of its oldest portion. The times are the wall clock's, because a store passes them between processes.
+    started: float
+    finished: float
+    # By the name of the source. Empty in a snapshot from before these were recorded.
+    portions: dict[str, Portion]
+    # With no origin set, whether an absolute URL is ours depends on the request.
     has_absolute_urls: bool = False
 
-    def read(self, name: str, *, gzip: bool, origin: str | None = None) -> bytes | None:
-        """A file's bytes. `origin` is the request's, for a policy that has none; its URLs alone are kept."""
-        gzipped = self.files[name].gzipped
-        if gzip and origin is None:
-            return gzipped
-        data = zlib.decompress(gzipped, _GZIP)
-        if origin is not None:
-            data = data.replace(UNKNOWN_ORIGIN.encode(), origin.encode())
-            if self.has_absolute_urls:
-                host = host_of(origin).encode()
-                data, entries = ENTRY_LINE.subn(lambda line: line[0] if line[1] == host else b"", data)
-                if entries and not ENTRY_LINE.search(data):
-                    return None
-        return zlib.compress(data, _LEVEL, _GZIP) if gzip else data
+    @property
+    def latest_start(self) -> float:
+        return max((portion.started for portion in self.portions.values()), default=self.started)
+
+    def fits(self, wanted: Fingerprint) -> bool:
+        return self.fingerprint.settings == wanted.settings and self.fingerprint.routes in (None, wanted.routes)
+
+    def pages(self) -> list[File]:
+        return [file for name, file in self.files.items() if name.endswith(".xml")]
 
 
-def dump(built: Loaded[Snapshot]) -> bytes:
+def content_of(file: File, *, gzip: bool, origin: str | None = None, other_hosts: bool = False) -> Content | None:
+    """A file as it is sent. `origin` is the request's, for a policy that has none.
+
+    With `other_hosts`, the file may hold their URLs too, and those are left out. None if that leaves no URL.
+    """
+    packed = file.gzipped
+    if origin is None and gzip:
+        return Content(len(packed), (packed[start : start + _CHUNK] for start in range(0, len(packed), _CHUNK)))
+    if origin is None:
+        # A gzip file ends with the length of its text.
+        return Content(int.from_bytes(packed[-4:], "little"), file.chunks())
+
+    def for_origin() -> Iterator[bytes]:
+        host = host_of(origin).encode()
+        for chunk in file.chunks():
+            chunk = chunk.replace(UNKNOWN_ORIGIN.encode(), origin.encode())
+            yield ENTRY_LINE.sub(lambda line: line[0] if line[2] == host else b"", chunk) if other_hosts else chunk
+
+    def as_sent() -> Iterator[bytes]:
+        return _gzipped(for_origin()) if gzip else for_origin()
+
+    if other_hosts and any(map(ENTRY_LINE.search, file.chunks())) and not any(map(ENTRY_LINE.search, for_origin())):
+        return None
+    # Made twice, first for its length, so that no reader holds a whole copy.
+    return Content(sum(map(len, as_sent())), as_sent())
+
+
+def _gzipped(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    packer = zlib.compressobj(_LEVEL, wbits=_GZIP)
+    yield from map(packer.compress, chunks)
+    yield packer.flush()
+
+
+def dump(snapshot: Snapshot) -> bytes:
     """A zip archive of manifest.json and NAME.gz for each file."""
     import zipfile
 
-    snapshot = built.value
     manifest = {
         "format": FORMAT_VERSION,
-        "started": built.started,
-        "finished": built.finished,
-        "fingerprint": snapshot.fingerprint,
+        "started": snapshot.started,
+        "finished": snapshot.finished,
+        "fingerprint": snapshot.fingerprint.settings,
+        "routes_fingerprint": snapshot.fingerprint.routes,
         "has_absolute_urls": snapshot.has_absolute_urls,
         "files": {name: file.version for name, file in snapshot.files.items()},
+        "sources": {name: portion._asdict() for name, portion in snapshot.portions.items()},
     }
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
@@ -70,7 +144,7 @@ def dump(built: Loaded[Snapshot]) -> bytes:
     return buffer.getvalue()
 
 
-def load(data: bytes) -> Loaded[Snapshot]:
+def load(data: bytes) -> Snapshot:
     """Raises if the archive is damaged, which its checksums reveal, or is of another format."""
     import zipfile
 
@@ -79,5 +153,10 @@ def load(data: bytes) -> Loaded[Snapshot]:
         if manifest["format"] != FORMAT_VERSION:
             raise ValueError(f"it is of format {manifest['format']!r}, and this release reads {FORMAT_VERSION}")
         files = {name: File(archive.read(f"{name}.gz"), version) for name, version in manifest["files"].items()}
-    snapshot = Snapshot(files, manifest["fingerprint"], manifest["has_absolute_urls"])
-    return Loaded(snapshot, float(manifest["started"]), float(manifest["finished"]))
+    portions = {
+        name: Portion(p["started"], p["finished"], p["urls"], p["pages"], [FeedItem(*item) for item in p["recent"]])
+        for name, p in manifest.get("sources", {}).items()
+    }
+    fingerprint = Fingerprint(manifest["fingerprint"], manifest.get("routes_fingerprint"))
+    started, finished = float(manifest["started"]), float(manifest["finished"])
+    return Snapshot(files, fingerprint, started, finished, portions, manifest["has_absolute_urls"])

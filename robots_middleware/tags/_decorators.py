@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from datetime import date
 
-from .._base.errors import PolicyError, as_strings
-from .._base.http import current_request
+from .._plumbing.errors import PolicyError, as_strings
 from ._directives import LIFTS, VALUED, Tags, check_agent, parse, valued
-from ._marks import Level, Mark, Marker
+from ._marker import Marker
+from ._marks import Level, Mark, record
 
 _BY_KEYWORD = {name.replace("-", "_"): name for name in VALUED}
 
@@ -35,12 +35,8 @@ def robots_tag(*directives: str, agent: str | None = None, **values: int | str |
 
 def add_tags(*directives: str, agent: str | None = None, **values: int | str | date | None) -> None:
     """Tag the current response, from inside a view. Outside a request it only checks its arguments."""
-    tags = make_tags(directives, agent, values)
-    request = current_request.get()
-    if request is not None and tags:
-        mark = Mark(Level.ADD_TAGS, "add_tags()", tags)
-        request.marks += (mark,)
-        request.on_mark(mark)
+    if tags := make_tags(directives, agent, values):
+        record(Mark(Level.ADD_TAGS, "add_tags()", tags))
 
 
 noindex = robots_tag("noindex")

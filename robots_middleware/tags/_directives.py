@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import UTC, date, datetime, time
 from typing import NamedTuple, TypeAlias
 
-from .._base.errors import PolicyError, closest, suggest
+from .._plumbing.errors import PolicyError, closest, suggest
 
 FLAGS = (
     *("noindex", "nofollow", "noarchive", "nosnippet", "nocache", "noimageindex", "notranslate"),

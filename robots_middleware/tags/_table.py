@@ -4,10 +4,11 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 
-from .._base.errors import PolicyError
-from .._base.patterns import PatternIndex, check_pattern, normalize_pattern, routed_spellings
+from .._plumbing.errors import PolicyError
+from .._plumbing.patterns import PatternIndex, check_pattern, normalize_pattern, routed_spellings
 from ._decorators import make_tags
-from ._marks import Level, Mark, Marker, Marks
+from ._marker import Marker
+from ._marks import Level, Mark, Marks
 
 _MEDIA_TYPE = re.compile(
     r"(application|audio|font|image|message|model|multipart|text|video)/(\*|[a-z0-9][a-z0-9.+_-]*)"
@@ -40,17 +41,16 @@ class TagTable:
                     f"did you mean {'/' + key!r}?"
                 )
         self.by_pattern.sort(key=lambda entry: len(entry[0]))
-        self.index = PatternIndex(
-            (spelling, position)
-            for position, (pattern, _) in enumerate(self.by_pattern)
-            for spelling in routed_spellings(pattern)
-        )
+        self._place = {mark: place for place, (_, mark) in enumerate(self.by_pattern)}
+        self._matches = PatternIndex(
+            (spelling, mark) for pattern, mark in self.by_pattern for spelling in routed_spellings(pattern)
+        ).matches
         self.for_content_type = lru_cache(maxsize=64)(self._for_content_type)
 
     def for_target(self, target: str) -> Marks:
         """From the shortest pattern to the longest."""
-        found = self.index.matches(target)
-        return tuple([self.by_pattern[position][1] for position in sorted(found)]) if found else ()
+        found = self._matches(target)
+        return tuple(sorted(found, key=self._place.__getitem__)) if len(found) > 1 else found
 
     def _for_content_type(self, content_type: str) -> Marks:
         media_type = content_type.partition(";")[0].strip().lower()

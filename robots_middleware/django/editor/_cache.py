@@ -3,17 +3,18 @@
 from collections.abc import Mapping
 from contextlib import nullcontext, suppress
 from functools import lru_cache
-from time import time
 from typing import Any
 
 from django.apps import apps
 from django.db import DatabaseError, connections, router, transaction
 
-from ..._base.errors import PolicyError
-from ..._base.http import Request
-from ..._base.reloading import Loaded, Reloading, timed
-from ..._base.steps import Steps
-from ..._site.hosts import most_specific
+from ..._engine.hosts import most_specific
+from ..._engine.rules import RULES_PATIENCE
+from ..._plumbing import clock
+from ..._plumbing.errors import PolicyError
+from ..._plumbing.reloading import Reloading
+from ..._plumbing.request import Request
+from ..._plumbing.waiting import Steps
 from ...robots_txt._compose import Part
 from ...robots_txt._document import RobotsTxt, named
 from .._project import DjangoFramework, closing_new_connections, in_transaction, project_hosts
@@ -26,28 +27,19 @@ Texts = Mapping[str, RobotsTxt]
 
 class EditedRules:
     def __init__(self) -> None:
-        self._texts = Reloading[Texts]("the robots.txt text in the database", SECONDS)
-        self._changed_at = 0.0
+        self.texts = Reloading[Texts]("the robots.txt text in the database", SECONDS, hang=RULES_PATIENCE)
 
-    def for_request(self, request: Request, patience: float) -> Steps[tuple[str, tuple[Part, ...]] | None]:
-        texts = yield from self._texts.get(
-            self._load,
-            not_before=max(self._changed_at, request.site.settings.refreshed_at),
-            patience=patience,
-            inline=in_transaction(),
-        )
+    def for_request(
+        self, request: Request, since: float, patience: float
+    ) -> Steps[tuple[str, tuple[Part, ...]] | None]:
+        texts = self.texts.fresh(since)
+        if texts is None:
+            texts = yield from self.texts.get(self.load, not_before=since, patience=patience, inline=in_transaction())
         return None if texts is None else texts_for(texts, request.scheme(), request.host())
 
-    def drop(self) -> None:
-        self._changed_at = time()
-
-    def reload(self) -> None:
-        self.drop()
-        self._texts.offer(self._load())
-
-    def _load(self) -> Loaded[Texts]:
-        last = self._texts.loaded
-        return timed(lambda: load_texts(may_be_unmigrated=not (last and last.value)))
+    def load(self) -> Texts:
+        last = self.texts.loaded
+        return load_texts(may_be_unmigrated=not (last and last.value))
 
 
 def texts_for(texts: Texts, scheme: str, host: str) -> tuple[str, tuple[Part, ...]]:
@@ -80,8 +72,13 @@ def load_texts(*, may_be_unmigrated: bool = False) -> Texts:
 
 def on_change(using: str, **signal: Any) -> None:
     with suppress(PolicyError):
-        framework = project_hosts().by_host["*"].framework
+        framework = project_hosts().by_host["*"].site.framework
         if isinstance(framework, DjangoFramework) and framework.has_editor:
             # A TestCase never commits, so the copy is dropped now as well.
-            framework.edited.drop()
-            transaction.on_commit(framework.edited.reload, using, robust=True)
+            framework.edited_at = clock.now()
+
+            def reload() -> None:
+                framework.edited_at = clock.now()
+                framework.edited.texts.load_now(framework.edited.load)
+
+            transaction.on_commit(reload, using, robust=True)

@@ -7,10 +7,10 @@ from typing import Any
 from django.conf import settings
 from django.db import connection, transaction
 
-from ..._base.errors import PolicyError
-from ..._base.patterns import check_pattern
-from ..._base.urls import split_url
-from ..._site.hosts import check_host_key
+from ..._engine.hosts import check_host_key
+from ..._plumbing.errors import PolicyError
+from ..._plumbing.patterns import check_pattern
+from ..._plumbing.urls import split_url
 from ...robots_txt._compose import compose
 from ...robots_txt._group import Group
 from ...robots_txt._sections import name_in

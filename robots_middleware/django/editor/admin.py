@@ -8,8 +8,8 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import get_script_prefix
 from django.utils.html import format_html
 
-from ..._base.errors import PolicyError
-from ..._site.hosts import check_host_key
+from ..._engine.hosts import check_host_key
+from ..._plumbing.errors import PolicyError
 from ...bots._catalogue import catalogue
 from ...robots_txt._lines import MAX_FILE_BYTES
 from ._draft import DRAFT, Draft

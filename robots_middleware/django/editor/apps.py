@@ -14,3 +14,9 @@ class EditorConfig(AppConfig):
 
         for signal in (post_save, post_delete):
             signal.connect(on_change, sender=self.get_model("RobotsText"))
+
+    def new_cache(self) -> object:
+        """The adapter asks for this, and so need not import the editor."""
+        from ._cache import EditedRules
+
+        return EditedRules()

@@ -5,7 +5,7 @@ from django.apps import apps
 from django.core.handlers.wsgi import WSGIHandler
 from django.core.management.base import BaseCommand, CommandParser
 
-from ...._base.errors import PolicyError
+from ...._plumbing.errors import PolicyError
 from ....cli import add_commands, execute
 from ....cli._output import Output
 from ..._project import EDITOR_APP

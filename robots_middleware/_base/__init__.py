@@ -1,1 +1,0 @@
-"""Plumbing that the topic packages share. Private."""

@@ -1,0 +1,95 @@
+"""What `on_visit` is told about a bot's request, and the meter that follows the response to its end."""
+
+import logging
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from .._plumbing import clock
+from .._plumbing.errors import log
+from .._plumbing.request import Request
+from ..bots._catalogue import Bot
+from ..bots._options import Reason
+from .rulebook import Verdict
+
+_visits_log = logging.getLogger("robots_middleware.visits")
+
+
+class Visit(NamedTuple):
+    """One request from a bot, after its response has ended. Read it by attribute: later releases may add some."""
+
+    time: datetime
+    seconds: float
+    # None if we have no name for it. A name never comes from the request, so it is safe as a label.
+    bot: Bot | None
+    user_agent: str
+    address: str
+    host: str
+    method: str
+    path: str
+    status: int
+    # None if the size of the body is unknown.
+    bytes: int | None
+    allowed: bool
+    rule: str | None
+    refused: bool
+    reason: Reason | None
+
+
+def log_visit(visit: Visit) -> None:
+    """An `on_visit` that writes a line of JSON at INFO to the logger robots_middleware.visits."""
+    import json
+
+    # `robots-middleware logs` reads these. A line with no "format" key is of format 1.
+    if _visits_log.isEnabledFor(logging.INFO):
+        time = visit.time.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        _visits_log.info("%s", json.dumps(visit._asdict() | {"time": time, "seconds": round(visit.seconds, 6)}))
+
+
+class Meter:
+    """An adapter sets `status` and `bytes` as the response goes out, and then calls `end`."""
+
+    def __init__(self, request: Request, on_visit: Callable[[Visit], object]) -> None:
+        self._on_visit: Callable[[Visit], object] | None = on_visit
+        self._began, self._time = clock.monotonic(), clock.now()
+        # Read now, since the app may change them.
+        self._sent = request.user_agent, request.client_address(), request.host(), request.method(), request.target()
+        self.bot: Bot | None = None
+        self.verdict: Verdict | None = None
+        self.reason: Reason | None = None
+        self.refused = False
+        # It stays so if the client leaves before it is answered. nginx logs the same number.
+        self.status = 499
+        self.bytes: int | None = None
+
+    def count(self, size: int) -> None:
+        self.bytes = (self.bytes or 0) + size
+
+    def end(self, *, failed: bool = False) -> None:
+        """Only the first call counts."""
+        on_visit, self._on_visit = self._on_visit, None
+        if on_visit is None:
+            return
+        verdict, is_head = self.verdict, self._sent[3] == "HEAD"
+        try:
+            on_visit(
+                Visit(
+                    datetime.fromtimestamp(self._time, UTC),
+                    clock.monotonic() - self._began,
+                    self.bot,
+                    *self._sent,
+                    500 if failed else self.status,
+                    # An app may answer HEAD with a body, which the server then drops.
+                    0 if is_head else self.bytes,
+                    verdict.allowed if verdict else True,
+                    verdict.statement if verdict else None,
+                    self.refused,
+                    self.reason,
+                )
+            )
+        except Exception:
+            log.exception("on_visit failed")
+
+
+def size_in(content_length: str | bytes | None) -> int | None:
+    return int(content_length) if content_length and content_length.isascii() and content_length.isdigit() else None

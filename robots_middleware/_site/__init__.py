@@ -1,1 +1,0 @@
-"""A policy at work on one app: the layer that joins the topic packages. Private."""

@@ -1,0 +1,220 @@
+"""An app or a policy, examined in this process."""
+
+import importlib
+import inspect
+from asyncio import AbstractEventLoop
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from .._engine.collect import exclusion, why_undiscovered
+from .._engine.edition import Edition
+from .._engine.engine import Engine
+from .._engine.hosts import Hosts
+from .._engine.routes import Route, RouteTable
+from .._engine.rulebook import ServedRulebook
+from .._engine.rules import RULES_PATIENCE
+from .._plumbing.errors import PolicyError
+from .._plumbing.reloading import Progress
+from .._plumbing.request import below_mount
+from .._plumbing.urls import host_of, routed, split_url, target_of
+from .._plumbing.waiting import run
+from ..policy import Policy, attach
+from ..sitemap._build import Builder
+from ..sitemap._formats import unescape_url
+from ..sitemap._snapshot import Snapshot
+from ..tags._directives import Tags
+from .explanation import Explanation, explain_rules, sample
+from .running import RunningApp
+
+
+def hosts_of(target: Any) -> Hosts[Engine]:
+    """Find our middleware in an app, however it was added."""
+    if isinstance(target, Policy) and len(target._engines) == 1:
+        return Hosts({"*": next(iter(target._engines))})
+    if isinstance(target, Policy | Mapping):
+        return attach(target)
+    layer = target
+    for _ in range(100):
+        if hasattr(layer, "_robots_hosts"):
+            return layer._robots_hosts  # type: ignore[no-any-return]
+        if hasattr(layer, "load_middleware"):  # Django's handlers
+            return importlib.import_module("robots_middleware.django._project").project_hosts()  # type: ignore[no-any-return]
+        if hasattr(layer, "build_middleware_stack"):  # Starlette
+            layer = layer.middleware_stack or layer.build_middleware_stack()
+        elif hasattr(layer, "wsgi_app") or hasattr(layer, "asgi_app"):  # Flask, Quart
+            inner = getattr(layer, "wsgi_app", None) or layer.asgi_app
+            layer = getattr(layer, "extensions", {}).get("robots_middleware") or inner
+        else:
+            layer = getattr(layer, "app", None) or getattr(layer, "application", None)
+    hint = "; if it is a factory, add ()" if inspect.isfunction(target) else ""
+    raise PolicyError(f"{target!r:.80} is neither a Policy nor an app that has robots_middleware wired in{hint}")
+
+
+class RouteReport(NamedTuple):
+    route: str
+    allowed: bool
+    rule: str | None
+    tags: tuple[str, ...]
+    sitemap_urls: int
+    # Why none of its URLs is in the sitemap.
+    left_out: str | None
+    # False for a route of a framework or another installed package.
+    own: bool
+
+
+class SiteView:
+    """One site, as it answers on one host. It runs the user's callables at most once, and raises their errors."""
+
+    def __init__(self, engine: Engine, host: str, mount: str, running: RunningApp | None) -> None:
+        self.engine, self.site, self.settings = engine, engine.site, engine.site.settings
+        self.mount = mount
+        self.host = host or host_of(self.settings.origin or "")
+        self.running = running
+        self._snapshot: Snapshot | None = None
+
+    @property
+    def _loop(self) -> AbstractEventLoop | None:
+        return self.running.loop if self.running else None
+
+    @cached_property
+    def rulebook(self) -> ServedRulebook:
+        site, rules = self.site, self.settings.rules
+        if rules.callable:
+            rules.reloading.load_now(lambda: site.load_rules(self.mount, self._loop))
+        request = site.imagine("/", "", self.mount, self.host)
+        request.loop = self._loop
+        rulebook = run(site.rules(request, RULES_PATIENCE))
+        if rulebook is None:
+            raise RuntimeError("the edited rules cannot be read from the database")
+        return rulebook
+
+    @cached_property
+    def route_table(self) -> RouteTable:
+        return self.site.framework.table()
+
+    @property
+    def has_sitemap(self) -> bool:
+        return self.settings.indexable and self.engine.files.sitemaps.exists()
+
+    def robots_txt(self) -> str:
+        return self.engine.files.robots_txt(self.rulebook, self.settings.origin, self.mount)
+
+    @cached_property
+    def edition(self) -> Edition:
+        return Edition(self.site, self.mount, self.rulebook.host)
+
+    def build(
+        self, progress: Progress | None = None, on_page: Callable[[Builder], object] = lambda builder: None
+    ) -> tuple[Snapshot, Builder]:
+        self._snapshot, builder = self.edition.build(self.rulebook, self._loop, progress or Progress(), on_page=on_page)
+        return self._snapshot, builder
+
+    def listed_urls(self) -> Iterator[str]:
+        """From the store if it has a fresh sitemap. Otherwise the sources are run."""
+        if not self.has_sitemap:
+            return
+        if self._snapshot is None:
+            wanted = self.edition.catch_up(self.rulebook)
+            self._snapshot = self.edition.snapshot if wanted and not self.edition.due(wanted) else None
+        for file in (self._snapshot or self.build()[0]).pages():
+            yield from (unescape_url(url.decode()) for url, _ in file.entries())
+
+    @cached_property
+    def listed_targets(self) -> list[str]:
+        return [routed(target_of(url)) for url in self.listed_urls()]
+
+    def explain(self, url: str, agent: str, *, sitemap: bool = True) -> Explanation:
+        request = self.site.imagine(url, agent, self.mount, self.host)
+        decision, _ = self.engine.explain(request, self.rulebook)
+        sources = [
+            (mark.source, ", ".join(map(str, mark.tags))) for mark in self.site.marks_expected(request) if mark.tags
+        ]
+        if not self.settings.indexable:
+            sources.append(("indexable=False", "noindex, nofollow"))
+        listed, note = self._membership(request.target()) if sitemap else (None, "not built")
+        return explain_rules(self.rulebook, url, request.target(), agent)._replace(
+            refused=decision.refused,
+            tags=decision.tags,
+            tag_sources=tuple(dict.fromkeys(sources)),
+            in_sitemap=listed,
+            sitemap_note=note,
+        )
+
+    def _membership(self, target: str) -> tuple[bool | None, str]:
+        if not self.has_sitemap:
+            return False, "the site has no sitemap"
+        if reason := exclusion(self.site, self.rulebook, self.mount).reason(target):
+            return False, reason
+        try:
+            return (True, "") if target in self.listed_targets else (False, "no source gives it")
+        except Exception as error:
+            return None, f"a source failed: {error!r}"
+
+    def route_tags(self, route: Route) -> Tags:
+        return self.site.tags_from(self.settings.tags.for_target(self.mount + sample(route.pattern)) + route.marks)
+
+    def routes(self, agent: str) -> list[RouteReport]:
+        table, excluded = self.route_table, exclusion(self.site, self.rulebook, self.mount)
+        paths = (below_mount(self.mount, target.partition("?")[0]) for target in self.listed_targets)
+        counts = Counter(table.place_of(path, self.host) for path in paths)
+        section, reports = self.rulebook.reading(agent).section, []
+        for place, route in enumerate(table.routes):
+            target = self.mount + sample(route.pattern)
+            rule = section.winner(target)
+            allowed, line = (rule.allow, rule.line.statement()) if rule else (True, None)
+            unfit = why_undiscovered(self.site, route) if self.settings.sitemap._discover else None
+            why = excluded.reason(target) or unfit or "no source gives it"
+            left_out = None if counts[place] else why if self.has_sitemap else "the site has no sitemap"
+            own = not route.packages - {self.settings.package}
+            tags = tuple(map(str, self.route_tags(route)))
+            reports.append(RouteReport(self.mount + route.template, allowed, line, tags, counts[place], left_out, own))
+        return reports
+
+
+class AppTarget:
+    def __init__(self, target: Any, *, host: str = "", mount: str = "") -> None:
+        self.mount = routed(mount).rstrip("/")
+        self.hosts = hosts_of(target)
+        self.running = None if isinstance(target, Policy | Mapping) else RunningApp(target, self.mount)
+        # Set if the target is a policy whose app has marks that it cannot see. It says what to give instead.
+        self.lacks_app: str | None = None
+        self._host = host
+        self._views: dict[str, SiteView] = {}
+
+    @contextmanager
+    def started(self) -> Iterator[None]:
+        if self.running is None:
+            yield
+            return
+        with self.running.started():
+            yield
+
+    def view(self, url: str = "") -> SiteView:
+        """The site that a URL's host selects, or else the host that this target was given."""
+        origin = split_url(url)
+        scheme, _, host = origin[0].partition("://") if origin else ("https", "", self._host)
+        return self.view_on(host, scheme)
+
+    def view_on(self, host: str, scheme: str = "https") -> SiteView:
+        if host not in self._views:
+            self._views[host] = SiteView(self.hosts.choose(scheme, host), host, self.mount, self.running)
+        return self._views[host]
+
+    def views_by_key(self) -> dict[str, SiteView]:
+        """A view for each key of the mapping of hosts, or for "*" alone if a host was given."""
+        if self._host or self.hosts.only:
+            return {"*": self.view()}
+        return {
+            key: SiteView(engine, "" if "*" in key else key, self.mount, self.running)
+            for key, engine in self.hosts.by_host.items()
+        }
+
+    def views(self) -> list[SiteView]:
+        """Every site once, unless a host was given."""
+        return list({view.engine: view for view in reversed(self.views_by_key().values())}.values())[::-1]
+
+    def explain(self, url: str, agent: str) -> Explanation:
+        return self.view(url).explain(url, agent)

@@ -1,0 +1,1 @@
+"""Findings: the mistakes that `check`, Django's system checks and the editor report."""

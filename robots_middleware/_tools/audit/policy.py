@@ -1,0 +1,117 @@
+"""Mistakes that show only when the rules, the tags, the routes and the sitemap are put side by side."""
+
+import gc
+import os
+import re
+from collections.abc import Iterator
+from urllib.parse import unquote
+
+from ..._engine.rulebook import ServedRulebook
+from ...robots_txt._document import RobotsTxt, named
+from ...tags._idle import idle_marks
+from ...tags._merge import is_noindex
+from ..apps import SiteView
+from ..explanation import sample
+from .findings import Finding
+from .meaning import ANY_PAGE, check_meaning, section_of
+from .syntax import check_syntax, quoted
+
+SERVED = "/robots.txt"
+_ROUTE_ARGUMENT = re.compile(r"(?<=/)(?:\{[\w:]+\}|<[\w:]+>)")
+
+
+def check_policy(view: SiteView, rulebook: ServedRulebook | None) -> Iterator[Finding]:
+    """Runs none of the user's callables. Without a rulebook, the checks that need the rules are left out."""
+    site, settings, mount = view.site, view.settings, view.mount
+    if settings.indexable and settings.origin is None:
+        message = "Absolute URLs take each request's scheme and host, which a proxy may have changed."
+        yield Finding("no-origin", "Policy(origin=...)", message)
+    if settings.indexable and all(_is_noindex(view, path) for path in ("/", ANY_PAGE)):
+        yield Finding("site-closed", "Policy(tags=...)", "The whole site is noindex.")
+    yield from _check_shadows(view)
+    yield from _check_tag_patterns(view)
+    yield from _check_marks()
+    if rulebook is None:
+        return
+    in_files = [finding for part in rulebook.parts if isinstance(part, RobotsTxt) for finding in check_syntax(part)]
+    yield from in_files
+    # A file's mistakes are reported at the file's own lines. What is left came from a Group.
+    known = {(finding.id, finding.message) for finding in in_files}
+    yield from (f for f in check_syntax(named(rulebook.text, SERVED)) if (f.id, f.message) not in known)
+    assets = [mount + prefix for prefix in site.framework.static_prefixes()]
+    yield from check_meaning(rulebook, SERVED, live=settings.indexable, assets=assets)
+    yield from _check_hidden_noindex(view, rulebook)
+    yield from _check_route_syntax(rulebook)
+    crawlable = section_of(rulebook, "Googlebot")
+    rule = crawlable.winner(f"{mount}/sitemap.xml")
+    if rule and not rule.allow and crawlable.allows("/") and view.has_sitemap:
+        yield Finding("sitemap-blocked", SERVED, f"{quoted(rule.line)} covers the sitemap.", rule.line.number)
+
+
+def _is_noindex(view: SiteView, target: str) -> bool:
+    site = view.site
+    return is_noindex(site.tags_from(site.marks_expected(site.imagine(target, "", view.mount), view.route_table)))
+
+
+def _check_marks() -> Iterator[Finding]:
+    if any(idle_marks()):
+        # A class that nothing uses any more lingers until it is collected.
+        gc.collect()
+    return (Finding("mark-unused", source, f"This mark has no effect. {problem}") for source, problem in idle_marks())
+
+
+def _check_hidden_noindex(view: SiteView, rulebook: ServedRulebook) -> Iterator[Finding]:
+    site, section, routes = view.site, section_of(rulebook, "Googlebot"), view.route_table.routes
+    hidden = [(view.mount + sample(r.pattern), r.template) for r in routes if is_noindex(view.route_tags(r))]
+    patterns = [pattern for pattern, _ in site.settings.tags.by_pattern]
+    patterns += [pattern for pattern, rule in section.patterns() if not rule.allow]
+    hidden += [(sample(p), p) for p in patterns if _is_noindex(view, sample(p))]
+    reported = set()
+    for target, name in hidden:
+        rule = section.winner(target)
+        if rule and not rule.allow and rule.line not in reported:
+            reported.add(rule.line)
+            message = f"{quoted(rule.line)} hides the noindex on {name}, so links alone can get it listed."
+            yield Finding("noindex-hidden", SERVED, message, rule.line.number)
+
+
+def _check_route_syntax(rulebook: ServedRulebook) -> Iterator[Finding]:
+    for block in rulebook.sections.blocks:
+        for line in block.rules:
+            if argument := _ROUTE_ARGUMENT.search(unquote(line.value)):
+                message = f"{quoted(line)} matches '{argument[0]:.40}' as text: robots.txt has no arguments."
+                yield Finding("route-in-rule", SERVED, message, line.number)
+
+
+def _check_shadows(view: SiteView) -> Iterator[Finding]:
+    site, is_ours = view.site, view.engine.files.at
+    for route in view.route_table.routes:
+        if is_ours(route.template):
+            yield Finding(
+                "shadowed", f"route {route.template}", "The policy answers this path, so the view never runs."
+            )
+    for directory in filter(os.path.isdir, site.framework.root_directories()):
+        for name in sorted(os.listdir(directory)):
+            if is_ours(f"/{name}"):
+                message = "The policy answers this path, so the file is never served."
+                yield Finding("shadowed", os.path.join(directory, name), message)
+
+
+def _check_tag_patterns(view: SiteView) -> Iterator[Finding]:
+    site, mount = view.site, view.mount
+    reachable = [mount + route.pattern for route in view.route_table.routes]
+    if not reachable:
+        return
+    reachable += [f"{prefix}*" for prefix in site.framework.static_prefixes()]
+    reachable += [f"{mount}{path}$" for path in view.engine.files.fixed] + [f"{mount}/sitemap*"] * view.has_sitemap
+    for pattern, mark in site.settings.tags.by_pattern:
+        if not any(_may_overlap(pattern, route) for route in reachable):
+            yield Finding("unused-tag-pattern", mark.source, "No route has a path that this pattern matches.")
+
+
+def _may_overlap(pattern: str, route: str) -> bool:
+    """Goes by their literal starts, so it errs towards yes."""
+    start = pattern.partition("?")[0].partition("*")[0].removesuffix("$")
+    route_start = route.partition("*")[0].removesuffix("$")
+    open_ended = "*" in route or not route.endswith("$")
+    return route_start.startswith(start) or (open_ended and start.startswith(route_start))

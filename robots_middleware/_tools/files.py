@@ -1,0 +1,69 @@
+"""A robots.txt on its own, from a file or from a live site."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+from urllib.parse import urljoin
+
+from .._engine.rulebook import Rulebook
+from .._plumbing.fetch import Fetched, fetch
+from .._plumbing.urls import normal_target, target_of
+from ..robots_txt._document import RobotsTxt, named
+from ..robots_txt._lines import MAX_FILE_BYTES
+from .explanation import Explanation, explain_rules
+
+MAX_REDIRECTS = 5
+TIMEOUT = 10
+
+
+class NoFile(NamedTuple):
+    """Why a site's robots.txt could not be had, and what crawlers make of that."""
+
+    cause: str
+    allows: bool
+
+    def __str__(self) -> str:
+        return f"robots.txt {self.cause}, so everything is {'allowed' if self.allows else 'disallowed'}."
+
+
+class FileTarget:
+    def __init__(self, document: RobotsTxt, origin: str | None = None, problem: NoFile | None = None) -> None:
+        self.document, self.origin, self.problem = document, origin, problem
+        self.rulebook = Rulebook(document._sections)
+
+    @contextmanager
+    def started(self) -> Iterator[None]:
+        yield
+
+    def explain(self, url: str, agent: str) -> Explanation:
+        explanation = explain_rules(self.rulebook, url, normal_target(url), agent)
+        if self.problem is None:
+            return explanation
+        allowed = self.problem.allows or target_of(url) == "/robots.txt"
+        return explanation._replace(allowed=allowed, rule=str(self.problem))
+
+
+def get(url: str, limit: int) -> Fetched:
+    return fetch(url, limit=limit, timeout=TIMEOUT)
+
+
+def from_site(origin: str) -> FileTarget:
+    """Statuses and redirects mean what RFC 9309 says they do, and 429 what Google says."""
+    url = source = f"{origin}/robots.txt"
+
+    def without_file(cause: str, *, allows: bool) -> FileTarget:
+        return FileTarget(named(b"", source), origin, NoFile(cause, allows))
+
+    for _ in range(MAX_REDIRECTS + 1):
+        try:
+            response = get(url, MAX_FILE_BYTES + 1)
+        except OSError as error:
+            return without_file(f"cannot be fetched ({error})", allows=False)
+        if 200 <= response.status < 300:
+            return FileTarget(named(response.body, source), origin)
+        if response.status == 429:
+            return without_file("answers 429, which Google treats as a server error", allows=False)
+        if not (300 <= response.status < 400 and "Location" in response.headers):
+            return without_file(f"answers {response.status}", allows=response.status < 500)
+        url = urljoin(url, response.headers["Location"])
+    return without_file(f"redirects more than {MAX_REDIRECTS} times", allows=True)

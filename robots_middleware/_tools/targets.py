@@ -1,0 +1,90 @@
+"""Works out what the user's TARGET names."""
+
+import importlib
+import os
+import re
+import sys
+from collections.abc import Mapping
+from functools import reduce
+from typing import Any
+
+from .._engine.site import Site
+from .._plumbing.errors import PolicyError
+from .._plumbing.urls import split_url
+from ..policy import NoApp, Policy
+from ..robots_txt._document import named
+from ..robots_txt._lines import MAX_FILE_BYTES
+from ..tags import _marks
+from .apps import AppTarget, hosts_of
+from .files import FileTarget, from_site
+
+_REFERENCE = re.compile(r"([\w.]+):((?!\d)[\w.]+)(\(\))?")
+
+
+def open_target(target: Any, *, host: str = "", mount: str = "") -> FileTarget | AppTarget:
+    """A path, "-", a site's URL, "module:attribute", or else an app or a policy itself."""
+    if not isinstance(target, str | os.PathLike):
+        return AppTarget(target, host=host, mount=mount)
+    text = os.fspath(target)
+    if text == "-":
+        return FileTarget(named(sys.stdin.buffer.read(MAX_FILE_BYTES + 1), "<stdin>"))
+    if site := split_url(text):
+        return from_site(site[0])
+    if text.endswith(".py"):
+        raise PolicyError(f"{text} is Python; name the app or policy in it as module:attribute, such as main:app")
+    if not os.path.exists(text) and (reference := _REFERENCE.fullmatch(text)):
+        return _open_reference(reference, host, mount)
+    try:
+        with open(text, "rb") as file:
+            return FileTarget(named(file.read(MAX_FILE_BYTES + 1), text))
+    except OSError as error:
+        raise PolicyError(
+            f"cannot read {text}: {error.strerror}. Give a robots.txt file, '-', an http(s) URL or module:attribute"
+        ) from None
+
+
+def _open_reference(reference: re.Match[str], host: str, mount: str) -> AppTarget:
+    """A policy stands for its app, if that is in the same module. Without it, the routes' marks would be missed."""
+    found = _import(reference)
+    if not isinstance(found, Policy | Mapping):
+        return AppTarget(found, host=host, mount=mount)
+    alone = AppTarget(found, host=host, mount=mount)
+    policies = {engine.site.settings for engine in alone.hosts.by_host.values()}
+    apps = {}
+    for candidate in list(vars(sys.modules[reference[1]]).values()):
+        sites = _sites_in(candidate) if callable(candidate) and not isinstance(candidate, type) else []
+        if sites and {site.settings for site in sites} == policies:
+            apps[id(sites[0].framework)] = candidate
+    if len(apps) == 1:
+        return AppTarget(apps.popitem()[1], host=host, mount=mount)
+    knows_app = not any(isinstance(engine.site.framework, NoApp) for engine in alone.hosts.by_host.values())
+    if not knows_app and (_marks.generation or any(settings.sitemap._discover for settings in policies)):
+        alone.lacks_app = (
+            f"{reference[0]} does not know the app's routes and marks; give the app, as in {reference[1]}:app"
+        )
+    return alone
+
+
+def _sites_in(candidate: object) -> list[Site]:
+    try:
+        return [engine.site for engine in hosts_of(candidate).by_host.values()]
+    except Exception:
+        # A module holds all sorts of things, such as proxies that raise outside a request.
+        return []
+
+
+def _import(reference: re.Match[str]) -> Any:
+    # Servers look in the current directory too.
+    if os.getcwd() not in sys.path:
+        sys.path.insert(0, os.getcwd())
+    try:
+        found = reduce(getattr, reference[2].split("."), importlib.import_module(reference[1]))
+        return found() if reference[3] else found  # type: ignore[operator]
+    except Exception as error:
+        hint = "; for Django, run manage.py robots" if type(error).__module__.startswith("django.") else ""
+        raise PolicyError(f"cannot load {reference[0]}: {type(error).__name__}: {error}{hint}") from error
+
+
+def check_url(url: str) -> None:
+    if not (isinstance(url, str) and (url.startswith("/") or split_url(url))):
+        raise PolicyError(f"{url!r} is neither a path that starts with '/' nor an http(s) URL")

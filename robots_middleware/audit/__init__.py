@@ -1,1 +1,0 @@
-"""Explanations and checks, for the command line, the test helpers and Django. Private."""
