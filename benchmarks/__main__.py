@@ -5,7 +5,16 @@ import platform
 import subprocess
 import sys
 
-SPEED = ("per_request", "django_robots_txt", "sitemaps", "million_rows", "import_time", "long_input", "throughput")
+SPEED = (
+    "per_request",
+    "django_robots_txt",
+    "sitemaps",
+    "million_rows",
+    "sitemap_growth",
+    "import_time",
+    "long_input",
+    "throughput",
+)
 # It takes longer than all the others together, so it runs only when it is named.
 SOAK = "soak"
 

@@ -115,3 +115,7 @@ def _cell(value):
 
 def target(claim, reached, wanted):
     print(f"\n{claim}: {reached:.3g} (target {wanted:g}, {'met' if reached >= wanted else 'MISSED'})", flush=True)
+
+
+def limit(claim, reached, most):
+    print(f"\n{claim}: {reached:.3g} (at most {most:g}, {'met' if reached <= most else 'MISSED'})", flush=True)

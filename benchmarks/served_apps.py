@@ -56,6 +56,10 @@ def large_sitemap():
     return our_fastapi(policy(sitemap=Sitemap(posts)))
 
 
+def nine_megabyte_sitemap():
+    return our_fastapi(policy(sitemap=Sitemap(lambda: (f"/products/{n}-{'long-slug-' * 12}" for n in range(50_000)))))
+
+
 def _any_host():
     """With no origin and a choice of hosts, whatever a client sends reaches every cache that we keep."""
     # A line for each refusal would bury the errors that the run looks for.

@@ -71,11 +71,6 @@ def frontends(router: Any, prefix: str = "", marks: Marks = ()) -> Iterator[tupl
             yield from frontends(inner, prefix + route.include_context.prefix, marks + marks_on(inner))
 
 
-def declared_route(scope: Any) -> Any:
-    """The route as it was declared, where FastAPI has matched a copy of it."""
-    return getattr(scope.get("fastapi", {}).get("effective_route_context"), "original_route", None)
-
-
 def copies_routes() -> bool:
     """Before 0.137, FastAPI copies included routes into the app, and the request never meets their router."""
     fastapi = sys.modules.get("fastapi.routing")

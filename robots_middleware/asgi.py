@@ -53,19 +53,19 @@ class RobotsMiddleware:
             await self.app(scope, receive, send)
             return
 
+        request = _Request()
+        request.native, request.given_path = scope, scope["path"]
+        if mount := self._own_mount or scope.get("root_path"):
+            request.given_mount, request.given_path = mount, below_mount(mount, scope["path"])
+        if query := scope.get("query_string"):
+            request.query = query.decode("utf-8", "surrogateescape")
         user_agent = b""
         for name, value in scope["headers"]:
-            # A server need not put names in lower case. Repeated headers are joined, as a WSGI server joins them.
-            if len(name) == 10 and (name == b"user-agent" or name.lower() == b"user-agent"):
+            if name == b"user-agent":
+                # Repeated headers are joined, as a WSGI server joins them.
                 user_agent = user_agent + b"," + value if user_agent else value
-        mount, query = self._own_mount or scope.get("root_path", ""), scope.get("query_string")
-        request = _Request(
-            scope,
-            mount,
-            below_mount(mount, scope["path"]) if mount else scope["path"],
-            query.decode("utf-8", "surrogateescape") if query else "",
-            user_agent[:MAX_USER_AGENT].decode("latin-1"),
-        )
+        # A server need not put the names in lower case.
+        request.user_agent = (user_agent.decode("latin-1") or request.header("user-agent"))[:MAX_USER_AGENT]
         engine = self._robots_hosts.only or self._robots_hosts.for_request(request)
 
         response = meter = None
@@ -77,7 +77,7 @@ class RobotsMiddleware:
         async def send_tagged(message: _Message) -> None:
             if message["type"] == "http.response.start":
                 headers = message.get("headers", ())
-                if not isinstance(headers, (list, tuple)):  # an iterator can be read only once
+                if type(headers) is not list:  # an iterator can be read only once
                     headers = message["headers"] = list(headers)
                 if (tagged := engine.tag(request, headers, BYTE_NAMES)) is not None:
                     # A copy, because an app may send the same message for every request.

@@ -76,7 +76,9 @@ class _Flask(Framework):
 
     def __init__(self, app: Flask) -> None:
         self._app = app
-        self._known_marks = lru_cache(maxsize=2048)(self._marks)
+        # By the endpoint of a view function: the generation, and its marks.
+        self._known: dict[str, tuple[int, Marks]] = {}
+        # Each is worked out again when it is called with another version.
         self._routed = lru_cache(maxsize=1)(lambda *version: routed_ids(app.view_functions.values()))
         self._any_marks = lru_cache(maxsize=1)(lambda *version: any(map(self._may_have_marks, app.view_functions)))
 
@@ -94,11 +96,16 @@ class _Flask(Framework):
         return ""
 
     def route_marks(self, request: Request) -> Marks:
-        if not _marks.generation:
-            return ()
-        if request.matched is not None:
-            return self._known_marks(request.matched, request.method()[:16], _marks.generation)
-        if not self._any_marks(_marks.generation, self.count_routes()):
+        endpoint = request.matched
+        if (known := self._known.get(endpoint)) and known[0] == _marks.generation:
+            return known[1]
+        if endpoint is not None:
+            marks = self._marks(endpoint, request.method())
+            # A class has marks for each method.
+            if not hasattr(self._app.view_functions.get(endpoint), "view_class"):
+                self._known[endpoint] = _marks.generation, marks
+            return marks
+        if not (_marks.generation and self._any_marks(_marks.generation, self.count_routes())):
             return ()
         return self._looked_up(request, lambda: self._look_up(request))
 
@@ -109,8 +116,7 @@ class _Flask(Framework):
             endpoint = ""
         return self._marks(endpoint, request.method())
 
-    def _marks(self, endpoint: str, method: str, generation: int = 0) -> Marks:
-        """`generation` is there for the cache."""
+    def _marks(self, endpoint: str, method: str) -> Marks:
         marks = marks_on(self._app)
         names = endpoint.split(".")[:-1]
         for depth in range(len(names)):

@@ -56,31 +56,27 @@ class _Starlette(Framework):
 
     def __init__(self, router: Any) -> None:
         self._router = router
-        self._generation = 0
-        # By the id of the endpoint, which is kept so that its id stays its own, and the method.
-        self._known: dict[tuple[int, str], tuple[object, Marks]] = {}
+        # By the id of a view function: the generation, its marks, and the function, so that its id stays its own.
+        self._known: dict[int, tuple[int, Marks, object]] = {}
         self._marked_routes: tuple[object, list[Any]] = None, []
         self._copies_routes = tree.copies_routes()
 
     def route_marks(self, request: Request) -> Marks:
-        if self._generation != _marks.generation:
-            self._generation, self._known = _marks.generation, {}
-        elif not self._generation:
-            return ()
         scope = request.matched
+        if scope and (known := self._known.get(id(scope.get("endpoint")))) and known[0] == _marks.generation:
+            return tree.marks_of_copied(self._copied_route(scope)) + known[1] if self._copies_routes else known[1]
+        if not _marks.generation:
+            return ()
         if scope is None:
             return self._looked_up(request, lambda: self._look_up(request))
         endpoint = scope.get("endpoint")
-        key = id(endpoint), scope["method"]
-        if known := self._known.get(key):
-            marks = known[1]
-        elif router := (self._router if endpoint is None else tree.router_in(endpoint)):
+        if router := (self._router if endpoint is None else tree.router_in(endpoint)):
             # The last router matched no route. It may have served a frontend.
             return _frontend_marks(router, scope)
-        else:
-            marks = self._endpoint_marks(endpoint, scope["method"]) + marks_on(tree.declared_route(scope))
-            if len(self._known) < 10_000 and len(key[1]) < 10:
-                self._known[key] = endpoint, marks
+        marks = self._endpoint_marks(endpoint, scope["method"])
+        # A class has marks for each method.
+        if not isinstance(endpoint, type) and len(self._known) < 100_000:
+            self._known[id(endpoint)] = _marks.generation, marks, endpoint
         return tree.marks_of_copied(self._copied_route(scope)) + marks if self._copies_routes else marks
 
     def _endpoint_marks(self, endpoint: Any, method: str) -> Marks:
@@ -91,8 +87,10 @@ class _Starlette(Framework):
 
     def _copied_route(self, scope: Any) -> Any:
         """Older Starlette does not say which of its own routes matched."""
+        if "route" in scope:
+            return scope["route"]
         candidates = (r for r in tree.descend(self._router.routes) if getattr(r, "endpoint", None) is scope["endpoint"])
-        return scope.get("route") or next((r for r in candidates if r.matches(scope)[0] != Match.NONE), None)
+        return next((r for r in candidates if r.matches(scope)[0] != Match.NONE), None)
 
     def _look_up(self, request: Request) -> Marks:
         """Middleware answered by itself, from a cache perhaps. Only routes with marks are tried at first."""

@@ -54,14 +54,13 @@ class RobotsMiddleware:
         self._robots_hosts = attach(policy, _framework or Framework())
 
     def __call__(self, environ: "WSGIEnvironment", start_response: "StartResponse") -> Iterable[bytes]:
-        mount, path, query = (
-            environ.get("SCRIPT_NAME", ""),
-            environ.get("PATH_INFO", ""),
-            environ.get("QUERY_STRING", ""),
-        )
-        if not (path.isascii() and mount.isascii() and query.isascii()):
-            mount, path, query = _utf8(mount), _utf8(path), _utf8(query, "surrogateescape")
-        request = _Request(environ, mount, path, query, environ.get("HTTP_USER_AGENT", "")[:MAX_USER_AGENT])
+        request, path = _Request(), environ.get("PATH_INFO", "")
+        request.native, request.given_path = environ, path if path.isascii() else _utf8(path)
+        if mount := environ.get("SCRIPT_NAME"):
+            request.given_mount = _utf8(mount)
+        if query := environ.get("QUERY_STRING"):
+            request.query = _utf8(query, "surrogateescape")
+        request.user_agent = environ.get("HTTP_USER_AGENT", "")[:MAX_USER_AGENT]
         engine = self._robots_hosts.only or self._robots_hosts.for_request(request)
 
         metered = None

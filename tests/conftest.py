@@ -13,6 +13,7 @@ from django.core.management import call_command  # noqa: E402
 from django.test import override_settings  # noqa: E402
 
 from .support.clients import Client  # noqa: E402
+from .support.servers import free_port, redis_server  # noqa: E402
 from .support.stacks import BUILDERS, CATCH_ALL, FRAMEWORKS, Page  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
@@ -78,3 +79,12 @@ def validate(data):
         (index if root.tag.endswith("sitemapindex") else urlset).assertValid(root)
 
     return check
+
+
+@pytest.fixture(params=["directory", "redis"])
+def store(request, tmp_path):
+    if request.param == "directory":
+        yield tmp_path / "store"
+        return
+    with redis_server(port := free_port()):
+        yield f"redis://127.0.0.1:{port}"

@@ -9,6 +9,7 @@ from robots_middleware import (
     PolicyError,
     RobotsTxt,
     Sitemap,
+    Url,
     add_tags,
     bots,
     in_sitemap,
@@ -120,6 +121,13 @@ def test_every_real_file_can_be_checked(data):
         ({"rules": lambda: 1 / 0}, ["rules-failed"]),
         ({"sitemap": Sitemap(lambda: 1 / 0)}, ["sitemap-failed"]),
         ({"sitemap": Sitemap(["bad"])}, ["sitemap-empty", "sitemap-dropped"]),
+        *(
+            (
+                {"sitemap": Sitemap(Url("/", alternates={code: "/", "zh-Hant-TW": "/", "x-default": "/"}))},
+                ["hreflang-unsupported"],
+            )
+            for code in ("en-UK", "es-419", "eng", "gb")
+        ),
         ({"sitemap": Sitemap("/"), "rules": Group("*", disallow="/*.xml$")}, ["sitemap-blocked"]),
     ],
 )
@@ -149,6 +157,13 @@ def test_a_hidden_route_is_a_finding_only_if_it_was_asked_for(routed_site):
     policy = Policy(origin=ORIGIN, rules=Group("*", disallow="/search"), sitemap=Sitemap(discover=True))
     pages = Page("/"), Page("/me", (noindex,)), Page("/search"), Page("/both", (noindex, in_sitemap))
     assert [f.message for f in found(routed_site(policy, *pages).app)] == ["1 left out of 'pages' as noindex: '/both'."]
+
+
+def test_a_url_outside_the_sitemaps_folder():
+    target = open_target(Policy(origin=ORIGIN, sitemap=Sitemap(["/blog/", "/about"])), mount="/blog")
+    assert [(finding.id, "/about" in finding.message) for finding in check(target, 0, print)] == [
+        ("sitemap-scope", True)
+    ]
 
 
 def test_a_static_file_that_we_shadow(tmp_path):

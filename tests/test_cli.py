@@ -265,3 +265,23 @@ def test_a_terminal_gets_colour_from_us_and_no_codes_from_the_file(file, has_ric
     assert ("robots-middleware[cli]" in result.stderr) != has_rich
     assert "[bold]x" in shown
     assert not any(code in shown for code in ("\x1b[2J", "\x07", "\x9b", "\u202e"))
+
+
+APP_MODULE = """
+import pathlib
+from fastapi import FastAPI
+from robots_middleware import Policy, Sitemap, noindex
+from robots_middleware.starlette import RobotsMiddleware
+
+policy = Policy(origin="https://site.test", store=pathlib.Path("store"), sitemap=Sitemap(["/about", "/account"]))
+app = FastAPI()
+app.add_middleware(RobotsMiddleware, policy=policy)
+app.get("/account")(noindex(lambda: ""))
+"""
+
+
+@pytest.mark.parametrize(("ending", "printed"), [("", "Wrote 1 URL"), ("del app", "as in main:app")])
+def test_build_from_a_policy_uses_its_app_or_asks_for_it(tmp_path, ending, printed):
+    (tmp_path / "main.py").write_text(APP_MODULE + ending)
+    result = python("from robots_middleware.cli import main; exit(main())", "build", "main:policy", cwd=tmp_path)
+    assert (printed in result.stdout + result.stderr, result.returncode) == (True, 2 if ending else 0)

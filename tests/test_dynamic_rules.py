@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from robots_middleware import Group, Policy
+from robots_middleware._engine import rules
 from robots_middleware._plumbing import reloading
 
 from .support.clients import GPTBOT, Client, eventually, server_loop
@@ -84,13 +85,13 @@ def test_a_failed_callable_is_tried_again_after_a_pause(site, monkeypatch):
 def test_a_refresh_during_a_load_is_not_lost(site):
     groups, reading, release = [Group("*")], threading.Event(), threading.Event()
 
-    def rules():
+    def load():
         group = groups[-1]
         reading.set()
         release.wait(30)
         return group
 
-    policy = Policy(rules=rules, enforce=True)
+    policy = Policy(rules=load, enforce=True)
     client = site(policy)
     client.get("/", GPTBOT)
     assert reading.wait(30)
@@ -103,9 +104,25 @@ def test_a_refresh_during_a_load_is_not_lost(site):
 def test_async_rules_run_on_the_servers_loop():
     loops = []
 
-    async def rules():
+    async def load():
         loops.append(asyncio.get_running_loop())
         return BAN
 
-    Client(asgi(Policy(rules=rules), [CATCH_ALL], None)).get("/robots.txt")
+    Client(asgi(Policy(rules=load), [CATCH_ALL], None)).get("/robots.txt")
     assert loops == [server_loop()]
+
+
+def test_a_callable_that_hangs_once_is_logged_and_called_again(site, monkeypatch, caplog):
+    monkeypatch.setattr(rules, "RULES_PATIENCE", 0.2)
+    monkeypatch.setattr(reloading, "FIRST_PAUSE", 0.01)
+    release = threading.Event()
+    results = iter([lambda: Group("*"), lambda: release.wait(60) and Group("*"), lambda: BAN])
+    policy = Policy(rules=lambda: next(results)())
+    client = site(policy)
+    first = client.get("/robots.txt").text
+    policy.refresh()
+    assert client.get("/robots.txt").text == first
+    eventually(lambda: "GPTBot" in client.get("/robots.txt").text)
+    assert "it has made no progress for 0.2 s" in caplog.text
+    release.set()
+    assert "GPTBot" in client.get("/robots.txt").text

@@ -1,6 +1,8 @@
 """IndexNow, against a stand-in."""
 
 import json
+from datetime import UTC, datetime, timedelta
+from email.utils import format_datetime
 
 import pytest
 
@@ -53,6 +55,13 @@ def test_a_long_retry_after_or_no_answer_is_not_waited_out():
         submit_urls(POLICY, "/a", endpoint=engine.url)
     with pytest.raises(IndexNowError, match="could not be reached"):
         submit_urls(POLICY, "/a", endpoint=f"http://127.0.0.1:{free_port()}")
+
+
+def test_retry_after_may_be_a_date():
+    later = format_datetime(datetime.now(UTC) + timedelta(hours=1), usegmt=True)
+    with answering(429, retry_after=later) as engine, pytest.raises(IndexNowError) as caught:
+        submit_urls(POLICY, "/a", endpoint=engine.url)
+    assert (len(engine.seen), 3000 < caught.value.retry_after <= 3600) == (1, True)
 
 
 @pytest.mark.parametrize(

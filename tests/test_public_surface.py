@@ -9,15 +9,15 @@ import re
 import pytest
 
 import robots_middleware
-from robots_middleware import Bot, Decision, Enforce, Group, Policy, RobotsTxt, Sitemap, Verify
+from robots_middleware import Bot, Decision, Enforce, Group, Policy, RobotsTxt, Sitemap, Verify, Visit
 
 from .support.servers import ROOT, python
 
 SIGNATURES = {
     "Policy": "(*, origin=None, rules=(), tags=None, sitemap=None, enforce=False, indexable=True, ttl=3600, "
-    "store=None)",
+    "store=None, on_visit=None)",
     "Policy.explain": "(url, user_agent)",
-    "Policy.refresh": "()",
+    "Policy.refresh": "(*names)",
     "Group": "(agents, *, allow=(), disallow=(), crawl_delay=None, fields=None, inherit=False, comment=None)",
     "RobotsTxt.parse": "(data)",
     "RobotsTxt.allows": "(agent, url)",
@@ -26,7 +26,7 @@ SIGNATURES = {
     "add_tags": "(*directives, agent=None, **values)",
     "robots_meta": "()",
     "Sitemap": "(sources=(), *, discover=False, formats=('xml',), max_urls=50000, max_bytes=10000000, external=(), "
-    "indexnow_key=None)",
+    "indexnow_key=None, prebuilt=False, submit_changes=False, indexnow_endpoint=None)",
     "Url": "(loc, *, lastmod=None, changefreq=None, priority=None, alternates=None, images=(), videos=(), news=None)",
     "Image": "(loc)",
     "Video": "(thumbnail_loc, title, description, *, content_loc=None, player_loc=None, duration=None, "
@@ -38,6 +38,7 @@ SIGNATURES = {
     "Enforce": "(*, report_only=False, status=403, exempt=(), verify=False, throttle=False, on_decision=None)",
     "Verify": "(*, resolver=None, lists=None, timeout=1.0)",
     "current_bot": "()",
+    "log_visit": "(visit)",
     "asgi.RobotsMiddleware": "(app, policy)",
     "wsgi.RobotsMiddleware": "(app, policy)",
     "starlette.RobotsMiddleware": "(app, policy)",
@@ -51,7 +52,7 @@ SIGNATURES = {
     "testing.assert_no_findings": "(target, *, ignore=())",
 }
 OTHER_NAMES = {
-    *("Bot", "Decision", "IndexNowError", "PolicyError", "RobotsTxt"),
+    *("Bot", "Decision", "IndexNowError", "PolicyError", "RobotsTxt", "Visit"),
     *("noarchive", "nofollow", "noindex", "nosnippet", "bots"),
     *("bots.SEARCH", "bots.AI_TRAINING", "bots.AI_SEARCH", "bots.AI_ASSISTANTS", "bots.AI"),
     *("bots.SEO", "bots.ADS", "bots.ARCHIVERS", "bots.PREVIEWS"),
@@ -85,6 +86,9 @@ def test_names_and_signatures():
     offered = {f"{type(value).__name__}.{name}" for value in values for name in attributes(value)}
     assert offered == METHODS - {"flask.Robots.init_app"}
     assert Decision._fields == ("allowed", "refused", "rule", "bot", "tags", "reason", "path")
+    assert " ".join(Visit._fields) == (
+        "time seconds bot user_agent address host method path status bytes allowed rule refused reason"
+    )
     assert attributes(Bot("name")) - attributes("name") == {"token", "operator", "purpose", "verified"}
 
 
@@ -103,6 +107,19 @@ import robots_middleware
 print(*{name.partition(".")[0] for name in sys.modules.keys() - before} - sys.stdlib_module_names)
 """
     assert python(code).stdout.split() == ["robots_middleware"]
+
+
+@pytest.mark.parametrize("name", ["fastapi", "flask", "werkzeug"])
+def test_serving_pages_loads_neither_the_tools_nor_the_inventory(name):
+    code = f"""
+import sys
+from example_apps.{name}_app import app
+from tests.support.clients import GPTBOT, Client
+for path in ("/", "/account/", "/missing"):
+    Client(app).get(path), Client(app).get(path, GPTBOT)
+print([name for name in sys.modules if "._tools" in name or "._inventory" in name or name == "urllib3"])
+"""
+    assert python(code).stdout == "[]\n"
 
 
 @pytest.mark.parametrize(

@@ -2,14 +2,16 @@
 
 import asyncio
 import gzip
+import hashlib
 import logging
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from datetime import date
+from datetime import date, datetime
 
 import pytest
 
-from robots_middleware import Group, Policy, Sitemap, Url, in_sitemap, noindex, robots_tag
+from robots_middleware import Group, Policy, PolicyError, Sitemap, Url, Video, in_sitemap, noindex, robots_tag
 from robots_middleware._engine import sitemaps
 
 from .support.clients import ORIGIN, eventually
@@ -184,3 +186,86 @@ def test_made_up_mount_prefixes_cannot_run_the_sources_without_end(site):
     client = site(listing(lambda: runs.append(1) or ["/"]))
     statuses = [client.get("/sitemap.xml", mount=f"/{number}").status for number in range(10)]
     assert (statuses, len(runs)) == ([200] * 4 + [503] * 6, 4)
+
+
+def test_refreshing_one_source_gives_the_files_that_a_whole_build_gives(site):
+    runs, posts = [], [Url("/old", lastmod=date(2026, 1, 1)), "/shared"]
+    products = [Url(f"/p&{day}", lastmod=date(2026, 2, day)) for day in range(1, 6)]
+    sources = {"pages": ["/shared"], "posts": lambda: posts, "products": lambda: runs.append(1) or products}
+    policy = listing(sources, max_urls=2, formats=("txt", "rss", "atom"))
+    client = site(policy)
+
+    def files():
+        paths = [*listed(client), *(f"/sitemap.{kind}" for kind in ("xml", "txt", "rss", "atom"))]
+        return {path: client.get(path).text for path in paths}
+
+    files()
+    posts[:1] = [Url(f"/new{day}", lastmod=date(2026, 3, day)) for day in (1, 2, 3)]
+    policy.refresh("posts")
+    partly = files()
+    assert (runs, "/new3" in partly["/sitemap-posts-2.xml"]) == ([1], True)
+    policy.refresh()
+    assert (files(), runs) == (partly, [1, 1])
+    with pytest.raises(PolicyError, match="did you mean 'posts'"):
+        policy.refresh("post")
+
+
+@pytest.mark.parametrize("origin", [ORIGIN, None])
+@pytest.mark.parametrize("encoding", [None, "gzip"])
+def test_a_large_file_is_streamed_whole(site, origin, encoding):
+    paths = [f"/{number}-{hashlib.sha512(str(number).encode()).hexdigest()}" for number in range(5000)]
+    reply = site(Policy(origin=origin, sitemap=Sitemap(paths))).get(
+        "/sitemap.xml", scheme="https", accept_encoding=encoding
+    )
+    assert int(reply.header("content-length")) == len(reply.body) > 256 * 1024
+    assert reply._replace(body=gzip.decompress(reply.body) if encoding else reply.body).locs == [
+        ORIGIN + p for p in paths
+    ]
+
+
+def test_a_hidden_page_is_no_alternate(site):
+    versions = {"en": "/en/", "sv": "/sv/", "de": f"{ORIGIN}/de/", "fr": "https://other.test/de/"}
+    client = site(
+        listing(Url("/en/", alternates=versions), tags={"/sv/": "noindex"}, rules=Group("*", disallow="/de/"))
+    )
+    assert re.findall('hreflang="(.*?)"', client.get("/sitemap.xml").text) == ["en", "fr"]
+
+
+def test_media_urls_and_dates_that_cannot_be_true(site, caplog):
+    video = Video("//cdn.test/a.png", "A", "B", player_loc="https://player.test/v?id=1#t=30")
+    undated = [Url(f"/{when.year}", lastmod=when) for when in (date(1931, 1, 1), datetime.min, datetime.max)]
+    text = site(listing([Url("/", images="//cdn.test/a.png", videos=video), *undated])).get("/sitemap.xml").text
+    assert (text.count(">https://cdn.test/a.png<"), ">https://player.test/v?id=1#t=30<" in text) == (2, True)
+    assert (text.count("<loc>"), "lastmod" in text, "3 left out of 'pages' as a lastmod" in caplog.text) == (
+        4,
+        False,
+        True,
+    )
+
+
+@pytest.mark.parametrize(("name", "sent"), [("Straße.example", "xn--strae-oqa.example"), ("i❤.ws", "xn--i-7iq.ws")])
+def test_an_international_host_is_spelt_as_browsers_spell_it(site, name, sent):
+    client = site({name: Policy(origin=f"https://{name}", sitemap=Sitemap("/")), "*": Policy(indexable=False)})
+    assert client.get("/sitemap.xml", host=sent).locs == [f"https://{sent}/"]
+
+
+def test_an_async_source_keeps_its_loop_from_build_to_build(site):
+    loops = []
+
+    async def source():
+        loops.append(asyncio.get_running_loop())
+        return ["/"]
+
+    client = site(policy := listing(source))
+    for _ in range(2):
+        policy.refresh()
+        listed(client)
+    assert loops[0] is loops[1]
+
+
+def test_a_source_that_raises_what_is_no_exception_is_logged_and_paused(site, caplog):
+    def source():
+        raise GeneratorExit
+
+    client = site(listing(source))
+    assert ([client.get("/sitemap.xml").status for _ in range(3)], len(caplog.records)) == ([503] * 3, 1)

@@ -68,7 +68,8 @@ EVERYTHING = Url(
         ("/café", "/caf%C3%A9"),
         ("/caf%c3%a9", "/caf%C3%A9"),
         ("/日本?q=a b", "/%E6%97%A5%E6%9C%AC?q=a%20b"),
-        ("/c#-tips", "/c%23-tips"),
+        ("/c%23-tips", "/c%23-tips"),
+        ("/care#wool", "/care"),
         ("/100%", "/100%25"),
         ('/<"[x]">', "/%3C%22%5Bx%5D%22%3E"),
         (" /padded ", "/padded"),
@@ -204,22 +205,27 @@ def test_sqlalchemy_sync_and_async(tmp_path):
     engine.dispose()
 
 
-def test_an_async_build_outlives_the_loop_of_the_request_that_began_it():
-    runs, finished = [], threading.Event()
+def test_a_source_ends_with_the_loop_that_it_runs_on_and_a_later_request_runs_it_again():
+    runs, stopped = [], threading.Event()
 
     async def source():
         runs.append(1)
-        # The second run is still asleep when its request, and so its loop, ends.
-        await asyncio.sleep(60 if len(runs) == 2 else 0)
+        try:
+            # The second run is still asleep when its request, and so its loop, ends.
+            await asyncio.sleep(60 if len(runs) == 2 else 0)
+        except asyncio.CancelledError:
+            stopped.set()
+            raise
         yield f"/{len(runs)}"
-        if len(runs) == 3:
-            finished.set()
 
-    app = asgi(Policy(origin=ORIGIN, sitemap=Sitemap(source), ttl=0), [], None)
+    policy = Policy(origin=ORIGIN, sitemap=Sitemap(source), ttl=0)
+    app = asgi(policy, [], None)
 
     async def get():
         async with httpx.AsyncClient(transport=httpx.ASGITransport(app)) as client:
-            return await client.get(f"{ORIGIN}/sitemap.xml")
+            return (await client.get(f"{ORIGIN}/sitemap.xml")).text
 
-    assert [asyncio.run(get()).status_code for _ in range(2)] == [200, 200]
-    assert finished.wait(30)
+    assert ["/1<" in asyncio.run(get()) for _ in range(2)] == [True, True]
+    assert (stopped.wait(30), len(runs)) == (True, 2)
+    policy.refresh()
+    assert "/3<" in asyncio.run(get())

@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import signal
+import threading
 import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
@@ -11,8 +12,10 @@ from contextlib import ExitStack
 
 import httpx
 import pytest
+import redis
 
-from robots_middleware import Group, Policy, Sitemap
+from robots_middleware import Group, Policy, Sitemap, Url, cli
+from robots_middleware.sitemap import _stores
 
 from .support.clients import ORIGIN, Client, eventually
 from .support.servers import app_server, free_port, python, redis_server
@@ -21,17 +24,8 @@ from .support.stacks import CATCH_ALL, wsgi
 APP = "tests.support.worker_app:app"
 
 
-@pytest.fixture(params=["directory", "redis"])
-def store(request, tmp_path):
-    if request.param == "directory":
-        yield tmp_path / "store"
-        return
-    with redis_server(port := free_port()):
-        yield f"redis://127.0.0.1:{port}"
-
-
 def worker(store, source, **settings):
-    policy = Policy(**{"origin": ORIGIN, "sitemap": Sitemap(source), "store": store, **settings})
+    policy = Policy(**{"origin": ORIGIN, "sitemap": Sitemap(source or ()), "store": store, **settings})
     client = Client(wsgi(policy, [CATCH_ALL], None))
     client.policy = policy
     client.listed = lambda **headers: [loc.rpartition("/")[2] for loc in client.get("/sitemap.xml", **headers).locs]
@@ -54,10 +48,27 @@ def test_one_workers_build_or_refresh_reaches_the_others(store):
     assert first.listed() == ["second"]
 
 
-def test_new_rules_replace_a_stored_snapshot_and_old_workers_do_not_fight_back(store):
-    old = worker(store, ["/a", "/b"])
-    assert old.listed() == ["a", "b"]
-    assert worker(store, ["/a", "/b"], rules=Group("*", disallow="/a")).listed() == old.listed() == ["b"]
+@pytest.mark.parametrize("hiding", [{"rules": Group("*", disallow="/a")}, {"tags": {"/a": "noindex"}}])
+def test_two_releases_side_by_side_each_list_their_own_and_do_not_fight(store, hiding):
+    runs = []
+
+    def source():
+        return runs.append(1) or ["/a", "/b"]
+
+    new, old = worker(store, source, **hiding), worker(store, source)
+    assert new.listed() == ["b"]
+    eventually(lambda: old.listed() == ["a", "b"])
+    assert [(new.listed(), old.listed()) for _ in range(3)] == [(["b"], ["a", "b"])] * 3
+    assert len(runs) == 2
+
+
+def test_until_its_own_is_built_a_new_release_serves_the_old_snapshot_less_what_it_hides(store):
+    release = threading.Event()
+    worker(store, [Url("/b", alternates={"en": "/b", "sv": "/a"}), "/a"]).listed()
+    new = worker(store, lambda: release.wait(60) and ["/c"], tags={"/a": "noindex"})
+    assert (new.listed(), "/a" in new.get("/sitemap.xml").text) == (["b"], False)
+    release.set()
+    eventually(lambda: new.listed() == ["c"])
 
 
 def test_sites_that_share_a_store_keep_apart(store):
@@ -108,6 +119,106 @@ sys.exit(cli.run(["build"], program="test", app=policy))
 """
     assert python(code, tmp_path).returncode == (1 if on_full_disk == "SIG_IGN" else -signal.SIGXFSZ)
     assert worker(tmp_path, ["/new"]).listed() == ["old"]
+
+
+def test_a_builder_that_hangs_is_logged_and_holds_nobody_back(store, monkeypatch, caplog):
+    monkeypatch.setattr(_stores, "HANG_SECONDS", 0.5)
+    began, release = threading.Event(), threading.Event()
+    with ThreadPoolExecutor() as pool:
+        pool.submit(worker(store, lambda: began.set() or (release.wait(60) and ["/late"])).listed)
+        assert began.wait(30)
+        healthy = worker(store, ["/healthy"])
+        assert healthy.listed() == ["healthy"]
+        release.set()
+    assert "it has made no progress for 0.5 s" in caplog.text
+    assert worker(store, ["/unused"]).listed() == healthy.listed() == ["healthy"]
+
+
+def test_a_frozen_process_holds_nobody_back(tmp_path, monkeypatch):
+    monkeypatch.setattr(_stores, "HANG_SECONDS", 0.5)
+    (tmp_path / "hold").touch()
+    with (
+        app_server("gunicorn", APP, env={"WORK": str(tmp_path), "STORE": str(tmp_path)}) as frozen,
+        ThreadPoolExecutor() as pool,
+    ):
+        pool.submit(sitemap_of, frozen)
+        eventually(lambda: builders(tmp_path))
+        os.killpg(frozen.pid, signal.SIGSTOP)
+        assert worker(tmp_path, ["/healthy"]).listed() == ["healthy"]
+        os.killpg(frozen.pid, signal.SIGKILL)
+
+
+def test_builds_that_keep_being_cut_off_name_the_remedy(store, caplog):
+    code = f"""
+import os, pathlib, sys
+from robots_middleware import Policy, Sitemap, wsgi
+store = sys.argv[1] if "://" in sys.argv[1] else pathlib.Path(sys.argv[1])
+policy = Policy(origin="{ORIGIN}", sitemap=Sitemap(lambda: os._exit(0)), store=store)
+wsgi.RobotsMiddleware(None, policy)({{"REQUEST_METHOD": "GET", "PATH_INFO": "/sitemap.xml"}}, None)
+"""
+    for _ in range(2):
+        python(code, store)
+        if isinstance(store, str):  # Spares the test the seconds until the dead builder's lock expires.
+            with redis.Redis.from_url(store) as client:
+                client.delete(*client.keys("*:lock:*"))
+    assert worker(store, ["/a"]).listed() == ["a"]
+    assert (
+        "The last 2 sitemap build(s) were cut off. If workers do not live long enough, use Sitemap(prebuilt=True)"
+        in caplog.text
+    )
+
+
+def test_a_redis_url_that_asks_for_text():
+    with redis_server(port := free_port()):
+        url = f"redis://127.0.0.1:{port}/0?decode_responses=True"
+        assert worker(url, ["/first"]).listed() == worker(url, ["/second"]).listed() == ["first"]
+
+
+def test_only_the_process_that_called_refresh_waits(store):
+    release, rows = threading.Event(), ["/old"]
+
+    def source():
+        assert rows == ["/old"] or release.wait(60)
+        return rows
+
+    caller, other = worker(store, source), worker(store, source)
+    caller.listed()
+    rows[:] = ["/new"]
+    caller.policy.refresh()
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(caller.listed)
+        assert ([other.listed() for _ in range(3)], waiting.done()) == ([["old"]] * 3, False)
+        release.set()
+        assert waiting.result() == ["new"]
+
+
+def test_one_source_is_refreshed_for_the_fleet(store):
+    runs, posts = [], ["/a"]
+    sources = {"posts": lambda: runs.append("posts") or posts, "products": lambda: runs.append("products") or ["/p"]}
+    first, second = worker(store, sources), worker(store, sources)
+    first.listed()
+    posts.append("/b")
+    first.policy.refresh("posts")
+    eventually(lambda: len(second.get("/sitemap-posts-1.xml").locs) == 2)
+    assert [len(first.get(f"/sitemap-{name}-1.xml").locs) for name in sources] == [2, 1]
+    assert runs == ["posts", "products", "posts"]
+
+
+def test_prebuilt_workers_only_read(store, caplog):
+    def prebuilt(source, **settings):
+        return worker(store, None, sitemap=Sitemap(source, prebuilt=True), **settings)
+
+    reader = prebuilt(lambda: 1 / 0, ttl=0)
+    assert [reader.get("/sitemap.xml").status for _ in range(2)] == [503, 503]
+    assert cli.run(["build"], program="test", app=prebuilt(["/a", "/b"]).app) == 0
+    reader.policy.refresh()
+    assert reader.listed() == reader.listed() == ["a", "b"]
+    assert prebuilt(lambda: 1 / 0, tags={"/a": "noindex"}).listed() == ["b"]
+    assert [message.split()[3:6] for message in caplog.messages] == [
+        ["is", "not", "in"],
+        ["is", "more", "than"],
+        ["was", "built", "for"],
+    ]
 
 
 def test_a_damaged_snapshot_is_rebuilt(tmp_path, caplog):

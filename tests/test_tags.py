@@ -6,12 +6,14 @@ from datetime import date, datetime
 
 import pytest
 from django.http import HttpRequest, JsonResponse
+from hypothesis import given
+from hypothesis import strategies as st
 from starlette.responses import PlainTextResponse
 
 from robots_middleware import Policy, add_tags, noarchive, nofollow, noindex, nosnippet, robots_meta, robots_tag
 
 from .support.clients import Client
-from .support.stacks import BUILDERS, Page
+from .support.stacks import BUILDERS, CATCH_ALL, Page
 
 
 def tags_for(client, *paths):
@@ -169,3 +171,13 @@ def test_marking_a_view_for_one_app_does_not_tag_it_in_another(name, configure):
 def test_a_header_that_we_cannot_read_is_kept(site):
     own = "unavailable_after: 1 Jan 99999999999999999999 00:00"
     assert site(Policy(), Page("/", (noindex,), headers=[("X-Robots-Tag", own)])).get("/").tags == [f"noindex, {own}"]
+
+
+@given(
+    st.dictionaries(st.text("a/*$?%:", max_size=4).map("/".__add__), st.sampled_from(["noindex", "index", "noai"])),
+    st.text("a/$:é", max_size=5).map("/".__add__),
+)
+def test_the_shortcut_for_simple_paths_agrees_with_explain(patterns, path):
+    policy = Policy(tags=patterns)
+    sent = Client(BUILDERS["wsgi"](policy, [CATCH_ALL], None)).get(path).tags
+    assert ", ".join(sent) == ", ".join(policy.explain(path, "").tags)

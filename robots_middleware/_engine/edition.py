@@ -21,6 +21,8 @@ from .site import Site
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
+# From the time at which a build began to the time until which a request may wait for it.
+Patience = Callable[[float], float]
 _USE_PREBUILT = "If workers do not live long enough, use Sitemap(prebuilt=True) and run `robots-middleware build`."
 
 
@@ -50,7 +52,7 @@ class Edition:
     # Serving
 
     def file(
-        self, name: str, rulebook: ServedRulebook, loop: "AbstractEventLoop | None", patience: float
+        self, name: str, rulebook: ServedRulebook, loop: "AbstractEventLoop | None", patience: Patience
     ) -> Steps[File | None]:
         """None if there is no such file. If there is no snapshot either, `snapshot` is None."""
         wanted = yield lambda: self.catch_up(rulebook)
@@ -72,7 +74,7 @@ class Edition:
         return without_hidden(file, exclusion(self._site, rulebook, self._mount), self._origin)
 
     def renew_if_due(
-        self, rulebook: ServedRulebook, wanted: Fingerprint, loop: "AbstractEventLoop | None", patience: float
+        self, rulebook: ServedRulebook, wanted: Fingerprint, loop: "AbstractEventLoop | None", patience: Patience
     ) -> Steps[None]:
         asked, framework = clock.now(), self._site.framework
         # What this process dropped itself, by refresh() or in the editor. It alone waits to see that take effect.
@@ -88,7 +90,7 @@ class Edition:
             is_owed = self._loader.failed_from < dropped and self._is_from_before(
                 self._site.settings.refreshed_at, wanted
             )
-            until = asked + patience if self.snapshot is None or is_owed else 0
+            until = patience(attempt.started) if self.snapshot is None or is_owed else 0
             yield Wait(attempt.done, max(until, attempt.started + GRACE) - clock.now())
             # Go round again only after a build that was already under way when the snapshot was dropped.
             if attempt.started >= min(dropped, asked) or not attempt.done.done():

@@ -6,7 +6,6 @@
 4. `end` on the meter that step 2 gave, if it gave one, when the response is over.
 """
 
-from collections.abc import Iterable
 from functools import lru_cache
 from typing import AnyStr
 
@@ -19,7 +18,7 @@ from ..bots._catalogue import catalogue
 from ..bots._identify import identify
 from ..bots._options import Decision, Reason
 from ..bots._visitors import visitor
-from ..tags._marks import Marks
+from ..tags._marks import Marks, in_order
 from ..tags._merge import HEADER, combine, header_lines
 from .own_files import ENDINGS, OwnFiles
 from .rulebook import ServedRulebook, Verdict, judge
@@ -36,6 +35,7 @@ class Engine:
         self.site = site
         self.files = OwnFiles(site)
         self._settings = settings = site.settings
+        self._route_marks = site.framework.route_marks
         self._watches_bots = bool(settings.gate or settings.on_visit)
         # Loaded now, so that no request waits for them.
         if self._watches_bots:
@@ -56,7 +56,7 @@ class Engine:
                 log.exception("Could not decide on a bot's request, so it is served")
         response = response or (yield from self.files.serve(request))
         if response:
-            headers = self._with_tags(request, response.headers, TEXT_NAMES, ())
+            headers = self.tag(request, response.headers, TEXT_NAMES, ours=True)
             response = response._replace(headers=headers or response.headers)
         return response, meter
 
@@ -92,29 +92,32 @@ class Engine:
         )
 
     def tag(
-        self, request: Request, headers: Iterable[tuple[AnyStr, AnyStr]], names: tuple[AnyStr, AnyStr]
+        self,
+        request: Request,
+        headers: list[tuple[AnyStr, AnyStr]],
+        names: tuple[AnyStr, AnyStr],
+        ours: bool = False,
     ) -> list[tuple[AnyStr, AnyStr]] | None:
-        """The app's headers with X-Robots-Tag merged in, or None if they can stay as they are."""
-        return self._with_tags(request, headers, names, self.site.framework.route_marks(request))
-
-    def _with_tags(
-        self, request: Request, headers: Iterable[tuple[AnyStr, AnyStr]], names: tuple[AnyStr, AnyStr], route: Marks
-    ) -> list[tuple[AnyStr, AnyStr]] | None:
-        settings, content_type = self._settings, ""
-        if settings.tags.by_media_type:
-            content_type = next((_text(value) for name, value in headers if name.lower() == names[0]), "")
-        marks = self.site.marks_met(request, content_type, route)
-        if not marks and settings.indexable:
+        """A response's headers with X-Robots-Tag merged in, or None if they can stay as they are."""
+        table, indexable = self._settings.tags, self._settings.indexable
+        simple = not (request.query or request.given_mount) and table.match_simple_path(request.given_path)
+        marks = table.simple_path_marks[simple.lastindex or 0] if simple else table.for_target(request.target())
+        if table.by_media_type:
+            for name, value in headers:
+                if name.lower() == names[0]:
+                    marks += table.for_content_type(_text(value))
+        if not ours:
+            marks += request.marks + self._route_marks(request)
+        if not marks and indexable:
             return None
-        kept: list[tuple[AnyStr, AnyStr]] = []
         own_lines: tuple[str, ...] = ()
-        for header in headers:
-            if header[0].lower() == names[1]:
-                own_lines += (_text(header[1]),)
-            else:
-                kept.append(header)
-        lines = _header_lines(marks, own_lines, settings.indexable, names[1])
-        return None if lines is None else kept + lines
+        for name, value in headers:
+            if len(name) == 12 and name.lower() == names[1]:
+                own_lines += (_text(value),)
+        lines: list[tuple[AnyStr, AnyStr]] | None = _header_lines(marks, own_lines, indexable, names[1])
+        if own_lines:
+            headers = [header for header in headers if header[0].lower() != names[1]]
+        return None if lines is None else list(headers) + lines
 
     def explain(self, request: Request, rulebook: ServedRulebook) -> tuple[Decision, Verdict]:
         """What `before_app` would decide, short of verifying or throttling, which need a real client."""
@@ -142,7 +145,7 @@ def _header_lines(
     marks: Marks, own: tuple[str, ...], indexable: bool, name: AnyStr
 ) -> list[tuple[AnyStr, AnyStr]] | None:
     """None if the marks hold no tags, as those of @in_sitemap do not."""
-    layers = tuple([mark.tags for mark in marks])
+    layers = tuple([mark.tags for mark in in_order(marks)])
     if indexable and not any(layers):
         return None
     lines = header_lines(combine(layers, own, not indexable))

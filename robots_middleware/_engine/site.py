@@ -1,6 +1,5 @@
 """One policy on one app: the rules that are in force there, and the tags that its pages get."""
 
-from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from .._plumbing.errors import PolicyError
@@ -11,7 +10,7 @@ from ..robots_txt._compose import check_parts
 from ..sitemap._locations import UNKNOWN_ORIGIN
 from ..sitemap._options import is_django_sitemap
 from ..tags._directives import Tags
-from ..tags._marks import Marks
+from ..tags._marks import Marks, in_order
 from ..tags._merge import combine
 from .framework import Framework
 from .routes import RouteTable
@@ -69,20 +68,15 @@ class Site:
         source, origin, returned = self.settings.rules, self.settings.origin, list[object]()
         with self.framework.context(origin or UNKNOWN_ORIGIN, mount):
             self.framework.reader(loop, origin, lambda reason, what: None).drain(source.callable, returned.extend)
-        new, last = source.compile(check_parts(returned)), source.reloading.loaded
-        # Unchanged rules keep all that was worked out from them.
-        return last.value if last and last.value.text == new.text else new
+        return source.compile(check_parts(returned))
 
     # Tags
 
     def marks_met(self, request: Request, content_type: str, route_marks: Marks) -> Marks:
         """All that bear on a response, in the order in which they add up."""
         table = self.settings.tags
-        marks = table.for_target(request.target())
-        if content_type:
-            marks += table.for_content_type(content_type)
-        own = request.marks + route_marks
-        return marks + tuple(sorted(own, key=itemgetter(0))) if own else marks
+        by_type = table.for_content_type(content_type) if content_type else ()
+        return in_order(table.for_target(request.target()) + by_type + request.marks + route_marks)
 
     def marks_expected(self, request: Request, routes: RouteTable | None = None) -> Marks:
         """Those that are known without running the view. This lists the app's routes, unless they are given."""

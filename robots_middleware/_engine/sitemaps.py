@@ -1,11 +1,13 @@
 """A site's sitemap files: which paths they have, and the answer to a request for one."""
 
+import math
 import re
 import threading
 import time
 import weakref
 from contextlib import suppress
 
+from .._plumbing import clock
 from .._plumbing.errors import log
 from .._plumbing.request import Request
 from .._plumbing.responses import Response, digest, negotiated_file, notice, unavailable
@@ -20,7 +22,7 @@ from .site import Site
 
 # Below the 30 s after which gunicorn kills a worker. The build goes on, and the crawler is told to come back.
 PATIENCE = 20.0
-# For a worker that serves one request at a time, where pages wait as long as the crawler does.
+# A worker that serves one request at a time waits only this far into a build, since its pages wait with it.
 SHORT_PATIENCE = 2.0
 MAX_MOUNTS = 4
 # With submit_changes: how often the store is asked whether any process has called refresh().
@@ -77,8 +79,9 @@ class Sitemaps(PerProcess):
         if edition is None:
             return unavailable(request)
         self.watch(request.mount)
-        name, patience = request.app_path[1:], min(PATIENCE, SHORT_PATIENCE) if request.blocks_worker() else PATIENCE
-        file = yield from edition.file(name, rulebook, request.loop, patience)
+        name, give_up = request.app_path[1:], clock.now() + PATIENCE
+        longest_build = SHORT_PATIENCE if request.blocks_worker() else math.inf
+        file = yield from edition.file(name, rulebook, request.loop, lambda began: min(give_up, began + longest_build))
         if (snapshot := edition.snapshot) is None:
             return unavailable(request)
         if file is None:
@@ -119,7 +122,7 @@ class Sitemaps(PerProcess):
         if rulebook and (edition := self.edition(mount, rulebook.host)) and (wanted := edition.catch_up(rulebook)):
             if edition.snapshot and not edition.is_refreshed():
                 return max(times)
-            run(edition.renew_if_due(rulebook, wanted, request.loop, 0))
+            run(edition.renew_if_due(rulebook, wanted, request.loop, lambda began: began))
         return handled
 
 

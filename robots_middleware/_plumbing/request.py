@@ -28,8 +28,19 @@ class lazy(Generic[T]):
 
 
 class Request:
-    """It keeps what the app may overwrite. Everything else is worked out when it is first needed."""
+    """An adapter sets what the app may overwrite. Everything else is worked out when it is first needed.
 
+    One is made for every request, so it has no `__init__`, which would double the cost of that.
+    """
+
+    # The server's own scope, environ or request.
+    native: Any = None
+    # The mount prefix and the path below it, both decoded.
+    given_mount = ""
+    given_path = "/"
+    # As it was sent.
+    query = ""
+    user_agent = ""
     # The server's event loop, where the server has one.
     loop: "AbstractEventLoop | None" = None
     # The `Bot` that enforcement took the client for.
@@ -38,14 +49,6 @@ class Request:
     marks: tuple[Any, ...] = ()
     # What the framework's router matched, in that framework's terms. None until the router has run.
     matched: Any = None
-
-    def __init__(self, native: Any, mount: str, path: str, query: str, user_agent: str) -> None:
-        """`mount` and `path`, the part below it, are decoded. `query` is as it was sent."""
-        self.native = native
-        self.given_mount = mount
-        self.given_path = path
-        self.query = query
-        self.user_agent = user_agent
 
     @lazy
     def mount(self) -> str:
@@ -102,9 +105,8 @@ class Imagined(Request):
     ) -> None:
         path, _, query = routed(target_of(url)).partition("?")
         below = below_mount(mount, path)
-        super().__init__(
-            None, unquote(mount) if below != path else "", unquote(below), query, user_agent[:MAX_USER_AGENT]
-        )
+        self.given_mount, self.given_path = unquote(mount) if below != path else "", unquote(below)
+        self.query, self.user_agent = query, user_agent[:MAX_USER_AGENT]
         self._host, self._method, self._address = host, method, address
 
     def method(self) -> str:

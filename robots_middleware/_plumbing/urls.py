@@ -13,7 +13,9 @@ from .errors import PolicyError
 PATH_DELIMITERS = "/!&'()+,:;=@[]"
 DEFAULT_PORTS = {"http": 80, "https": 443}
 
-is_plain_path = re.compile(r"/(?!/)[A-Za-z0-9/._~!&'()+,:;=@-]*").fullmatch
+# Those that a path keeps as they are, in every spelling.
+PLAIN_CHARACTERS = r"[A-Za-z0-9/._~!&'()+,:;=@-]"
+is_plain_path = re.compile(f"/(?!/){PLAIN_CHARACTERS}*").fullmatch
 _is_normal = re.compile(r"[A-Za-z0-9/._~!&'()+,:;=@?-]*").fullmatch
 _plain_url = re.compile(r"(?:https?://[^/?#;]*+)?+(/[A-Za-z0-9/._~!&'()+,:;=@?-]*+)").fullmatch
 _ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}")

@@ -109,12 +109,11 @@ class RobotsMiddleware:
 
 
 def _translate(native: HttpRequest) -> tuple[Request, Engine]:
-    get = native.META.get
-    query = get("QUERY_STRING", "")
-    if hasattr(native, "environ") and not query.isascii():
-        query = _utf8(query, "surrogateescape")
-    user_agent = get("HTTP_USER_AGENT", "")[:MAX_USER_AGENT]
-    request = _DjangoRequest(native, get("SCRIPT_NAME") or "", native.path_info, query, user_agent)
+    request, get = _DjangoRequest(), native.META.get
+    request.native, request.given_mount, request.given_path = native, get("SCRIPT_NAME") or "", native.path_info
+    if query := get("QUERY_STRING"):
+        request.query = _utf8(query, "surrogateescape") if hasattr(native, "environ") else query
+    request.user_agent = get("HTTP_USER_AGENT", "")[:MAX_USER_AGENT]
     hosts = project_hosts()
     return request, hosts.only or hosts.for_request(request)
 

@@ -203,6 +203,9 @@ def _mark_router(router: Any, mark: Mark) -> None:
             enter = getattr(router, name, None)
             if enter and not (isinstance(enter, _Passage) and enter.router is router):
                 setattr(router, name, _Passage(router, enter))
+        # In a router that it includes, FastAPI makes a plain Starlette route anew from its endpoint.
+        if isinstance(getattr(router, "endpoint", None), FunctionType) and not hasattr(router, "dependant"):
+            router.endpoint = _wrap(router.endpoint, router.endpoint, mark)
     elif hasattr(router, "url_value_preprocessor"):  # a blueprint or an app of Flask or Quart
         # Flask refuses new hooks on a blueprint that is registered. Its adapter reads the label anyway.
         with suppress(AssertionError):

@@ -33,6 +33,9 @@ class Level(IntEnum):
     ADD_TAGS = 5
 
 
+_DECORATORS = Level.CLASS, Level.VIEW
+
+
 class Mark(NamedTuple):
     level: Level
     source: str  # where it was set, for explanations
@@ -43,13 +46,17 @@ class Mark(NamedTuple):
 Marks: TypeAlias = tuple[Mark, ...]
 
 
+def in_order(marks: Marks) -> Marks:
+    """As they add up: by level, and within a level as they are."""
+    return tuple(sorted(marks, key=lambda mark: mark.level))
+
+
 def record(mark: Mark) -> None:
     """Note on the current request, if there is one, that it has met this mark."""
     if current := serving.get():
         request = current[0]
         # Of two marks on one level the later counts. A view's outer decorator was applied later, but runs first.
-        is_decorator = mark.level in (Level.CLASS, Level.VIEW)
-        request.marks = (mark, *request.marks) if is_decorator else (*request.marks, mark)
+        request.marks = (mark, *request.marks) if mark.level in _DECORATORS else (*request.marks, mark)
         request.on_mark(mark)
 
 

@@ -1,11 +1,12 @@
 """A policy's `tags`: directives by path pattern and by media type."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 
 from .._plumbing.errors import PolicyError
 from .._plumbing.patterns import PatternIndex, check_pattern, normalize_pattern, routed_spellings
+from .._plumbing.urls import PLAIN_CHARACTERS
 from ._decorators import make_tags
 from ._marker import Marker
 from ._marks import Level, Mark, Marks
@@ -13,6 +14,8 @@ from ._marks import Level, Mark, Marks
 _MEDIA_TYPE = re.compile(
     r"(application|audio|font|image|message|model|multipart|text|video)/(\*|[a-z0-9][a-z0-9.+_-]*)"
 )
+# A regular expression tries its alternatives in turn, so with more patterns than this the index is quicker.
+_MOST_IN_SHORTCUT = 40
 
 
 class TagTable:
@@ -45,7 +48,29 @@ class TagTable:
         self._matches = PatternIndex(
             (spelling, mark) for pattern, mark in self.by_pattern for spelling in routed_spellings(pattern)
         ).matches
+        self.match_simple_path, self.simple_path_marks = self._shortcut()
         self.for_content_type = lru_cache(maxsize=64)(self._for_content_type)
+
+    def _shortcut(self) -> tuple[Callable[[str], re.Match[str] | None], list[Marks]]:
+        """One regular expression that settles most paths, and the marks for each of its groups.
+
+        It matches a path that needs no encoding and that no wildcard can match. The group is its longest prefix.
+        """
+        if len(self.by_pattern) > _MOST_IN_SHORTCUT:
+            return re.compile("(?!)").fullmatch, []
+        spellings = {
+            s for pattern, _ in self.by_pattern for s in routed_spellings(pattern) if "?" not in s and "%" not in s
+        }
+        prefixes = sorted((s for s in spellings if "*" not in s and not s.endswith("$")), key=len, reverse=True)
+        pieces = {max(s.removesuffix("$").split("*"), key=len) for s in spellings.difference(prefixes)}
+        no_piece = "".join(f"(?!.*{re.escape(piece)})" for piece in pieces)
+        groups = "|".join(f"{re.escape(prefix)}()" for prefix in [*prefixes, "/"])
+        regex = re.compile(f"(?!//){no_piece}(?>{groups}){PLAIN_CHARACTERS}*+")
+        by_prefix = [
+            tuple(m for p, m in self.by_pattern if any(map(prefix.startswith, routed_spellings(p) & {*prefixes})))
+            for prefix in [*prefixes, "/"]
+        ]
+        return regex.fullmatch, [(), *by_prefix]
 
     def for_target(self, target: str) -> Marks:
         """From the shortest pattern to the longest."""

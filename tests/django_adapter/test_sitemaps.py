@@ -11,7 +11,7 @@ from django.contrib.auth.mixins import LoginRequiredMixin
 from django.db import connection, transaction
 from django.db.backends.signals import connection_created
 from django.test import Client as DjangoClient
-from django.urls import include, path, re_path, reverse
+from django.urls import include, path, re_path, reverse, reverse_lazy
 from django.utils.functional import lazy
 from django.utils.translation import get_language
 from django.views import View
@@ -150,6 +150,34 @@ def test_a_contrib_sitemap_in_several_languages(project):
     client = project(*i18n_patterns(path("docs/en/intro", view(), name="intro")), policy=listing(Docs))
     assert listed(client) == ["/en/docs/en/intro", "/fr/docs/en/intro"]
     assert client.get("/sitemap.xml").text.count(f'hreflang="x-default" href="{ORIGIN}/docs/en/intro"') == 2
+
+
+def test_a_lazy_location_is_read_in_each_language(project):
+    members = {"i18n": True, "items": lambda self: ["hours"], "location": lambda self, name: reverse_lazy(name)}
+    client = project(
+        *i18n_patterns(path("hours/", view(), name="hours")), policy=listing(type("Lazy", (sitemaps.Sitemap,), members))
+    )
+    assert listed(client) == ["/en/hours/", "/fr/hours/"]
+
+
+def test_a_sitemap_class_gets_a_request_for_the_origin(project):
+    class ByRequest(sitemaps.Sitemap):
+        def __init__(self, request=None):
+            self.request = request
+
+        def items(self):
+            return [self.request.build_absolute_uri(f"/port-{self.request.get_port()}")]
+
+        def location(self, item):
+            return item
+
+    assert listed(project(policy=listing(ByRequest), ALLOWED_HOSTS=["internal.test"])) == ["/port-443"]
+
+
+def test_a_test_can_read_a_large_sitemap_as_it_reads_a_small_one(configure):
+    configure(ROBOTS_POLICY=listing([f"/{number:0100}" for number in range(5000)]))
+    response = DjangoClient().get("/sitemap.xml")
+    assert (response.streaming, response.content.count(b"<loc>"), response.text.count("<loc>")) == (True, 5000, 5000)
 
 
 def test_a_contrib_sitemap_needs_the_django_adapter():

@@ -1,5 +1,7 @@
 """How edited text reaches requests."""
 
+import gc
+
 import pytest
 from django.core.handlers.asgi import ASGIHandler
 from django.core.handlers.wsgi import WSGIHandler
@@ -8,6 +10,8 @@ from django.db import OperationalError, connection, transaction
 from django.db.backends.signals import connection_created
 from django.test import Client as DjangoClient
 
+from robots_middleware import Group, Policy
+from robots_middleware._engine.rulebook import ServedRulebook
 from robots_middleware.django.editor import _cache
 
 from ..support.clients import GOOGLEBOT, GPTBOT, ORIGIN, Client, eventually
@@ -106,3 +110,14 @@ def test_the_migrations_match_the_models_and_version_1_rows_open(texts):
         cursor.execute("INSERT INTO robots_editor_robotstext (host, text, version) VALUES ('', %s, 1)", [BAN])
     call_command("migrate", "robots_editor", verbosity=0)
     assert BAN in Client(WSGIHandler()).get("/robots.txt").text
+
+
+def test_rules_that_were_reloaded_are_not_kept(texts, configure):
+    texts.create(text=BAN)
+    configure(ROBOTS_POLICY=(policy := Policy(rules=lambda: Group("*", comment="reloaded often"))))
+    client = Client(WSGIHandler())
+    for _ in range(20):
+        policy.refresh()
+        assert BAN in client.get("/robots.txt").text
+    gc.collect()
+    assert sum(type(kept) is ServedRulebook and "reloaded often" in kept.text for kept in gc.get_objects()) == 2

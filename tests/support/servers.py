@@ -24,6 +24,8 @@ ENVIRONMENT["PYTHONPATH"] = str(ROOT)
 SERVERS = {
     "uvicorn": "uvicorn {app} --port {port} --log-level warning",
     "gunicorn": "gunicorn {app} --bind 127.0.0.1:{port} --threads 4",
+    "gunicorn-sync": "gunicorn {app} --bind 127.0.0.1:{port}",
+    "gunicorn-gevent": "gunicorn {app} --bind 127.0.0.1:{port} --worker-class gevent",
     "gunicorn-preload": "gunicorn {app} --bind 127.0.0.1:{port} --workers 2 --preload",
     "granian-asgi": "granian {app} --interface asgi --port {port}",
     "granian-wsgi": "granian {app} --interface wsgi --port {port} --blocking-threads 4",
@@ -64,7 +66,7 @@ def listening(command, port, *, cwd=ROOT, env=None, **options):
 
 
 def app_server(server, app, *arguments, **options):
-    pytest.importorskip(server.partition("-")[0])
+    pytest.importorskip("gevent" if server.endswith("gevent") else server.partition("-")[0])
     port = free_port()
     command = SERVERS[server].format(app=app, port=port).split()
     return listening([sys.executable, "-m", *command, *arguments], port, **options)

@@ -17,7 +17,12 @@ from starlette.routing import Route, WebSocketRoute
 import robots_middleware
 from robots_middleware import Group, Policy
 
-policy = Policy(tags={"/": "noindex"}, rules=Group("GPTBot", disallow="/"), enforce=True)
+policy = Policy(
+    tags={"/": "noindex"},
+    rules=Group("GPTBot", disallow="/"),
+    enforce=True,
+    on_visit=lambda visit: print("visit", visit.path, visit.status, visit.bytes, flush=True),
+)
 released = threading.Event()
 EVENTS = "text/event-stream"
 

@@ -1,0 +1,85 @@
+"""How a sitemap's cost grows with the app's routes, and with readers that do not read. Linux only."""
+
+import re
+import socket
+from contextlib import ExitStack
+from pathlib import Path
+
+import fastapi
+import flask
+import httpx
+from django.urls import path
+
+from robots_middleware import Sitemap, noindex
+from robots_middleware.flask import Robots
+from robots_middleware.starlette import RobotsMiddleware
+from tests.support.clients import Client
+
+from . import django_project
+from .measure import fastest, limit, policy, table
+from .servers import UVICORN, serving
+
+
+def views(count):
+    """Every other one is noindex."""
+    return [(f"r{n}/x", noindex(lambda: "") if n % 2 else lambda: "") for n in range(count)]
+
+
+def with_fastapi(count, discovering):
+    app = fastapi.FastAPI()
+    for route, view in views(count):
+        app.get(f"/{route}")(view)
+    return RobotsMiddleware(app, discovering)
+
+
+def with_flask(count, discovering):
+    app = flask.Flask(__name__)
+    for route, view in views(count):
+        app.add_url_rule(f"/{route}", route, view)
+    Robots(app, discovering)
+    return app
+
+
+def with_django(count, discovering):
+    return django_project.handler(*(path(route, view) for route, view in views(count)), policy=discovering)
+
+
+def routes():
+    def contestant(make, count):
+        def prepare():
+            client = Client(make(count, policy(sitemap=Sitemap(discover=True))))
+
+            def work():
+                assert len(client.get("/sitemap.xml").locs) == count // 2
+
+            return work
+
+        return prepare
+
+    django_project.set_up()
+    rows = []
+    for name, make in {"FastAPI": with_fastapi, "Flask": with_flask, "Django": with_django}.items():
+        small, large = fastest({count: contestant(make, count) for count in (1000, 10_000)}, 2).values()
+        rows.append([name, small, large, large / small])
+    table("Discovering routes, half of them noindex", ["", "1,000, s", "10,000, s", "Times as long"], rows)
+
+
+def stalled_readers():
+    with serving(UVICORN, "nine_megabyte_sitemap") as server, ExitStack() as readers:
+
+        def megabytes():
+            return int(re.search(r"VmRSS:\s+(\d+)", Path(f"/proc/{server.pid}/status").read_text())[1]) / 1024
+
+        size, before = len(httpx.get(f"{server.url}/sitemap.xml", timeout=60).content), megabytes()
+        for _ in range(100):
+            reader = readers.enter_context(socket.create_connection(("127.0.0.1", httpx.URL(server.url).port)))
+            reader.sendall(b"GET /sitemap.xml HTTP/1.1\r\nHost: site.test\r\n\r\n")
+            reader.recv(1)
+        # By the end of this request, the others have been given all that their sockets will take.
+        httpx.get(f"{server.url}/sitemap.xml", headers={"Accept-Encoding": "identity"}, timeout=60)
+        limit(f"MB added by 100 stalled readers of a {size / 1e6:.1f} MB file", megabytes() - before, 100)
+
+
+if __name__ == "__main__":
+    routes()
+    stalled_readers()

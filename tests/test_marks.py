@@ -1,0 +1,272 @@
+"""Marks come from what ran, and from a look-up only where nothing did."""
+
+import json
+
+import pytest
+from django.http import HttpResponse, StreamingHttpResponse
+from django.urls import path
+from fastapi import APIRouter, FastAPI
+from flask import Blueprint, Flask
+from starlette.responses import PlainTextResponse
+from starlette.routing import Route
+
+from robots_middleware import Group, Policy, Sitemap, asgi, nofollow, noindex, robots_meta, robots_tag, testing
+from robots_middleware._tools.apps import hosts_of
+from robots_middleware.flask import Robots
+from robots_middleware.starlette import RobotsMiddleware
+
+from .support.clients import GPTBOT, ORIGIN, Client
+from .support.servers import python
+from .support.stacks import BUILDERS, Page, urlconf
+
+
+def tags(client, *paths, **options):
+    return [", ".join(client.get(path, **options).tags) for path in paths]
+
+
+def wired(app, policy=None):
+    policy = policy or Policy(origin=ORIGIN)
+    if isinstance(app, Flask):
+        Robots(app, policy)
+    else:
+        app.add_middleware(RobotsMiddleware, policy=policy)
+    return Client(app)
+
+
+def with_account(framework):
+    """An app with a marked router, a view that is marked from above, and two public pages."""
+    is_flask = framework is Flask
+    app, router = (Flask(__name__), Blueprint("account", __name__)) if is_flask else (FastAPI(), APIRouter())
+    argument = "<name>" if is_flask else "{name}"
+
+    def page(name: str = ""):
+        return "page"
+
+    router.get("/account")(page)
+    router.get(f"/{argument}/about")(page)
+    app.get("/about")(page)
+    app.get("/new/about")(page)
+
+    @nofollow
+    @app.get("/above")
+    def above():
+        return "page"
+
+    (app.register_blueprint if is_flask else app.include_router)(noindex(router))
+    return app
+
+
+class Inner:
+    """Middleware inside ours. It strips /fr on a copy, and answers by itself if the query says so."""
+
+    def __init__(self, app):
+        self.app = app
+
+    async def __call__(self, scope, receive, send):
+        app = PlainTextResponse("cached") if scope["query_string"] else self.app
+        await app({**scope, "path": scope["path"].removeprefix("/fr")}, receive, send)
+
+    def wsgi(self, environ, start_response):
+        if environ["QUERY_STRING"]:
+            start_response("200 OK", [])
+            return [b"cached"]
+        return self.app({**environ, "PATH_INFO": environ["PATH_INFO"].removeprefix("/fr")}, start_response)
+
+
+@pytest.fixture(params=[FastAPI, Flask])
+def behind_middleware(request):
+    app = with_account(request.param)
+    if request.param is Flask:
+        app.wsgi_app = Inner(app.wsgi_app).wsgi
+    else:
+        app.add_middleware(Inner)
+    return wired(app)
+
+
+def test_a_path_that_is_rewritten_on_a_copy(behind_middleware):
+    assert tags(behind_middleware, "/fr/account", "/fr/about", "/fr/above", "/fr/none") == [
+        "noindex",
+        "",
+        "nofollow",
+        "",
+    ]
+
+
+def test_a_page_from_a_cache(behind_middleware):
+    paths = [f"{path}?hit" for path in ("/account", "/above", "/x/about", "/new/about", "/about", "/none")]
+    assert tags(behind_middleware, *paths) == ["noindex", "nofollow", "noindex", "", "", ""]
+
+
+def test_a_405(routed_site, behind_middleware):
+    assert tags(behind_middleware, "/account", "/about", method="PUT") == ["noindex", ""]
+    assert routed_site(Policy(), Page("/a", (noindex,))).get("/a", method="PUT").tags == ["noindex"]
+
+
+def test_no_page_has_the_routes_listed(routed_site, monkeypatch):
+    client = routed_site(Policy(sitemap=Sitemap(discover=True), enforce=True), Page("/a", (noindex,)), Page("/b"))
+    listings = []
+    monkeypatch.setattr(type(hosts_of(client.app).only.site.framework), "routes", listings.append)
+    assert tags(client, "/a", "/b", "/none", "/robots.txt", "/feed.xml", agent=GPTBOT) == ["noindex", "", "", "", ""]
+    assert listings == []
+
+
+def test_a_route_that_is_added_late_to_a_marked_router():
+    app, inner = FastAPI(), noindex(APIRouter())
+    app.mount("/inner", inner)
+    client = wired(app, Policy(origin=ORIGIN, sitemap=Sitemap(["/", "/inner/late"])))
+    client.get("/sitemap.xml")
+    inner.get("/late")(lambda: "")
+    assert (tags(client, "/inner/late"), client.get("/sitemap.xml").locs) == (["noindex"], [f"{ORIGIN}/"])
+
+
+@pytest.mark.skipif(not hasattr(APIRouter, "frontend"), reason="this FastAPI has no frontends")
+def test_a_frontend_and_a_late_route_under_an_included_router(tmp_path):
+    (tmp_path / "index.html").write_text("page")
+    app, outer, inner = FastAPI(), APIRouter(prefix="/outer"), APIRouter(routes=[nofollow(Route("/plain", Inner.wsgi))])
+    inner.frontend("/app", directory=tmp_path)
+    outer.include_router(inner, prefix="/inner")
+    app.include_router(noindex(outer))
+    app.frontend("/open", directory=tmp_path)
+    policy = Policy(origin=ORIGIN)
+    client = wired(app, policy)
+    assert tags(client, "/outer/inner/app/", "/open/") == ["noindex", ""]
+    inner.get("/late")(lambda: "")
+    assert tags(client, "/outer/inner/late") == ["noindex"]
+    assert policy.explain("/outer/inner/app/index.html", "Googlebot").tags == ("noindex",)
+
+
+@pytest.mark.parametrize("framework", [FastAPI, lambda: Flask(__name__)])
+def test_a_view_from_a_factory_is_tagged_only_where_its_wrapper_is_routed(framework):
+    def make_view():
+        return lambda: "page"
+
+    view, plain, marked = make_view(), framework(), framework()
+    plain.get("/")(view)
+    marked.get("/")(noindex(view))
+
+    @plain.get("/hidden", **({"endpoint": "hidden"} if isinstance(plain, Flask) else {}))
+    @noindex
+    @plain.get("/open")
+    def both():
+        return "page"
+
+    assert tags(wired(plain), "/", "/open", "/hidden") + tags(wired(marked), "/") == ["", "", "noindex", "noindex"]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_explain_does_not_depend_on_which_app_was_wired_last(order):
+    policy = Policy()
+    apps = [BUILDERS["flask"](policy, [Page("/", marks)], None) for marks in [(noindex,), (nofollow,), ()][::order]]
+    assert (policy.explain("/", "Googlebot").tags, len(apps)) == (("noindex", "nofollow"), 3)
+
+
+def test_our_own_files_get_path_and_media_type_tags(site):
+    client = site(
+        Policy(
+            origin=ORIGIN, sitemap=Sitemap("/"), tags={"/sitemap": "noindex, bingbot: nocache", "text/plain": "noai"}
+        )
+    )
+    assert [client.get(path).tags for path in ("/sitemap.xml", "/robots.txt")] == [
+        ["noindex", "bingbot: nocache"],
+        ["noai"],
+    ]
+    testing.assert_no_findings(client.app)
+
+
+@pytest.mark.parametrize("name", ["django-wsgi", "django-asgi"])
+@pytest.mark.filterwarnings("ignore:StreamingHttpResponse must consume")
+def test_djangos_streamed_and_shared_responses(name, configure):
+    def lazily():
+        yield robots_meta()
+
+    shared, client = HttpResponse("page"), Client(BUILDERS[name](Policy(), [], configure))
+    views = {
+        "stream": noindex(lambda _: StreamingHttpResponse(lazily())),
+        "a": noindex(lambda _: shared),
+        "b": lambda _: shared,
+    }
+    configure(ROOT_URLCONF=urlconf(*(path(route, view) for route, view in views.items())))
+    assert client.get("/stream").text == '<meta name="robots" content="noindex">'
+    assert tags(client, "/a", "/b") == ["noindex", ""]
+
+
+def test_an_asgi_server_that_keeps_the_case_of_header_names():
+    app = asgi.RobotsMiddleware(PlainTextResponse(), Policy(rules=Group("GPTBot", disallow="/"), enforce=True))
+
+    async def server(scope, receive, send):
+        await app({**scope, "headers": [(name.title(), value) for name, value in scope["headers"]]}, receive, send)
+
+    assert Client(server).get("/", GPTBOT).status == 403
+
+
+def test_a_litestar_controller():
+    litestar = pytest.importorskip("litestar")
+
+    @noindex
+    class Private(litestar.Controller):
+        @litestar.get("/private")
+        async def page(self) -> str:
+            return "page"
+
+    app = asgi.RobotsMiddleware(litestar.Litestar([Private], logging_config=None), Policy())
+    assert tags(Client(app), "/private", "/other") == ["noindex", ""]
+
+
+def test_a_quart_blueprint_and_quarts_way_of_wiring():
+    quart = pytest.importorskip("quart")
+    app, private = quart.Quart(__name__), noindex(quart.Blueprint("private", __name__))
+
+    @private.get("/private")
+    async def page():
+        return "page"
+
+    app.register_blueprint(private)
+    app.asgi_app = asgi.RobotsMiddleware(app.asgi_app, Policy(origin=ORIGIN))
+    assert tags(Client(app), "/private", "/other") == ["noindex", ""]
+    testing.assert_no_findings(app)
+
+
+def test_a_subclass_that_replaces_the_dispatcher_keeps_the_mark(site):
+    @noindex
+    class Private:
+        def serve(self):
+            return "base"
+
+    class Child(Private):
+        def serve(self):
+            return "child"
+
+    @robots_tag("index")
+    class Lifted(Child):
+        pass
+
+    client = site(Policy(), Page("/child", run=Child().serve), Page("/lifted", run=Lifted().serve))
+    assert tags(client, "/child", "/lifted") == ["noindex", ""]
+
+
+IDLE = """
+from robots_middleware import Policy, cli, in_sitemap, noindex, wsgi
+
+@noindex
+class Report(dict): ...
+
+@noindex
+class PrivateMixin: ...
+
+class View(PrivateMixin):
+    def dispatch(self): ...
+
+@in_sitemap
+def about(): ...
+
+cli.run(["check", "--json"], program="test", app=wsgi.RobotsMiddleware(None, Policy(origin="https://a.test")))
+"""
+
+
+def test_a_mark_that_can_never_take_effect_is_a_warning_and_a_finding():
+    result = python(IDLE)
+    found = [(finding["id"], finding["place"]) for finding in json.loads(result.stdout)]
+    assert found == [("mark-unused", "class Report"), ("mark-unused", "view about")]
+    assert [line.split(" has no")[0] for line in result.stderr.splitlines()] == [
+        f"The mark on {place}" for _, place in found
+    ]
