@@ -3,7 +3,9 @@
 import gc
 import io
 import itertools
+import re
 import time
+from pathlib import Path
 
 from robots_middleware import Group, Policy, bots
 
@@ -119,3 +121,8 @@ def target(claim, reached, wanted):
 
 def limit(claim, reached, most):
     print(f"\n{claim}: {reached:.3g} (at most {most:g}, {'met' if reached <= most else 'MISSED'})", flush=True)
+
+
+def peak_megabytes():
+    """Of this process alone. `getrusage` would start from the peak of the one that started it."""
+    return int(re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024

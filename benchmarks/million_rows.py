@@ -2,7 +2,6 @@
 
 import json
 import re
-import resource
 import sqlite3
 import subprocess
 import sys
@@ -16,7 +15,7 @@ from robots_middleware import cli
 from tests.support.servers import stand_in
 
 from . import django_project
-from .measure import GOOGLEBOT, ORIGIN, call_wsgi, environ, limit, policy, table, target
+from .measure import GOOGLEBOT, ORIGIN, call_wsgi, environ, limit, peak_megabytes, policy, table, target
 
 ROWS = 1_000_000
 CONTESTANTS = {
@@ -81,10 +80,6 @@ def make_app(contestant, database, endpoint=None):
         path("sitemap.xml", views.index, options),
         path("sitemap-<section>.xml", views.sitemap, options, name="django.contrib.sitemaps.views.sitemap"),
     )
-
-
-def peak_megabytes():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
 def crawl(contestant, database):

@@ -5,6 +5,8 @@ So a failure at any point may send a URL twice, but cannot lose one.
 """
 
 import gzip
+from array import array
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from secrets import token_hex
@@ -29,12 +31,25 @@ def changed_urls(before: Snapshot, after: Snapshot, progress: Progress) -> Itera
             progress.count += 1
             yield from taking_turns(file.entries())
 
-    # Hashes of 64 bits stand in for the entries, at a third of the memory.
-    known = set(map(hash, entries(old)))
-    yield from (unescape_url(entry[0].decode()) for entry in entries(new) if hash(entry) not in known)
-    known.clear()
-    known.update(hash(url) for url, _ in entries(new))
-    yield from (unescape_url(url.decode()) for url, _ in entries(old) if hash(url) not in known)
+    known = _Hashes(entries(old))
+    yield from (unescape_url(entry[0].decode()) for entry in entries(new) if entry not in known)
+    known = _Hashes(url for url, _ in entries(new))
+    yield from (unescape_url(url.decode()) for url, _ in entries(old) if url not in known)
+
+
+class _Hashes:
+    """A set that keeps only a 64-bit hash of each member: 8 MB for a million, where a `set` of hashes takes 65."""
+
+    def __init__(self, members: Iterable[object]) -> None:
+        self._buckets = [array("q") for _ in range(256)]
+        for number in map(hash, members):
+            self._buckets[number & 255].append(number)
+        self._buckets = [array("q", sorted(bucket)) for bucket in taking_turns(self._buckets)]
+
+    def __contains__(self, member: object) -> bool:
+        bucket = self._buckets[(number := hash(member)) & 255]
+        place = bisect_left(bucket, number)
+        return place < len(bucket) and bucket[place] == number
 
 
 def keep_for_sending(store: Store, key: str, urls: Iterable[str]) -> None:
