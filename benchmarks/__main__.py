@@ -11,6 +11,7 @@ SPEED = (
     "sitemaps",
     "million_rows",
     "sitemap_growth",
+    "diff",
     "import_time",
     "long_input",
     "throughput",

@@ -3,7 +3,10 @@
 `target` is an app, a policy, or "module:attribute" naming either.
 """
 
+import os
+import warnings
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from ._plumbing.errors import PolicyError, as_strings
@@ -11,10 +14,19 @@ from ._tools.apps import AppTarget
 from ._tools.audit.findings import condense
 from ._tools.audit.pages import hides_from_search
 from ._tools.audit.run import check
+from ._tools.changes import lock_file
+from ._tools.changes.sides import diff
 from ._tools.explanation import Explanation
 from ._tools.targets import check_url, open_target
 
-__all__ = ["assert_allowed", "assert_disallowed", "assert_indexable", "assert_no_findings", "assert_noindex"]
+__all__ = [
+    "assert_allowed",
+    "assert_disallowed",
+    "assert_indexable",
+    "assert_matches_lock",
+    "assert_no_findings",
+    "assert_noindex",
+]
 
 # pytest and unittest leave this module's frames out of a failure's traceback.
 __tracebackhide__ = __unittest = True
@@ -71,6 +83,24 @@ def assert_noindex(target: Any, url: str, *, response: Any = None) -> None:
     explanation, hidden = _with_tags(target, url, response)
     _expect(hidden, "noindex", explanation)
     _expect(explanation.allowed, "crawlable, or its noindex is never seen", explanation)
+
+
+def assert_matches_lock(target: Any, path: "str | os.PathLike[str]" = "robots.lock") -> None:
+    """No crawler would be treated otherwise than the lock file says. It runs no source."""
+    if not os.path.isfile(path):
+        raise AssertionError(
+            f"There is no lock file at {os.path.abspath(path)}. Make it with `robots-middleware lock`."
+        )
+    lock_file.read(Path(path))  # Any other file would be taken for a robots.txt.
+    notes: dict[str, None] = {}
+    changes = diff(path, target, notes.setdefault, count=False)
+    if changes:
+        advice = "If that is meant, approve it with `robots-middleware lock`."
+        raise AssertionError("\n".join([f"Expected no change from {path}.", *map(str, changes), *notes, advice]))
+    # What a lock never holds is no surprise. That the rules themselves went unchecked would be.
+    for note in notes:
+        if "callable" in note or "plain robots.txt" in note:
+            warnings.warn(note, stacklevel=2)
 
 
 def assert_no_findings(target: Any, *, ignore: str | Iterable[str] = ()) -> None:

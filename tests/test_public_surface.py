@@ -49,6 +49,7 @@ SIGNATURES = {
     "testing.assert_disallowed": "(target, url, agent)",
     "testing.assert_indexable": "(target, url, *, response=None)",
     "testing.assert_noindex": "(target, url, *, response=None)",
+    "testing.assert_matches_lock": "(target, path='robots.lock')",
     "testing.assert_no_findings": "(target, *, ignore=())",
 }
 OTHER_NAMES = {

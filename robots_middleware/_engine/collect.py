@@ -100,8 +100,14 @@ def without_hidden(file: File, excluded: Exclusion, origin: str) -> File | None:
     return compress(text) if ENTRY_LINE.search(text) else None
 
 
-def collect(site: Site, builder: Builder, name: str, mount: str, loop: "AbstractEventLoop | None") -> None:
-    """Run one source."""
+def collect(site: Site, builder: Builder, names: list[str], mount: str, loop: "AbstractEventLoop | None") -> None:
+    """Run these sources."""
+    with site.framework.context(site.settings.origin or UNKNOWN_ORIGIN, mount):
+        for name in names:
+            _run_source(site, builder, name, mount, loop)
+
+
+def _run_source(site: Site, builder: Builder, name: str, mount: str, loop: "AbstractEventLoop | None") -> None:
     options = site.settings.sitemap
     reader = site.framework.reader(loop, site.settings.origin, builder.drop)
     builder.begin(name)

@@ -187,9 +187,7 @@ class Edition:
             to_run = [name for name in names if name in only]
             for name in earlier.portions.keys() - only:
                 builder.keep(name, earlier)
-        with site.framework.context(self._origin, self._mount):
-            for name in to_run:
-                collect(site, builder, name, self._mount, loop)
+        collect(site, builder, to_run, self._mount, loop)
         snapshot = builder.finish(names, wanted)
         builder.report.write_to_log()
         log.info(

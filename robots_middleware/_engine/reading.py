@@ -1,5 +1,6 @@
 """Which group of a robots.txt a client obeys, going by each bot's own way of reading it."""
 
+from collections.abc import Mapping
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -60,10 +61,11 @@ def read_as_token(name: str, sections: Sections) -> Reading:
     return _reading(None, Why.NAMED if is_named else Why.STAR, sections.by_token, name if is_named else "*")
 
 
-def read_as_entry(entry: Entry, sections: Sections) -> Reading:
+def read_as_entry(entry: Entry, sections: Sections, known: Mapping[str, Entry] | None = None) -> Reading:
+    """`known` is the catalogue that the entry is from, if it is not today's."""
     bot, groups = entry.bot, sections.by_token
     crawls = bot.purpose in CRAWLER_PURPOSES and not entry.control_only
-    doubts = [groups[name] for name, other in catalogue().items() if other.sent_as == bot and name in groups]
+    doubts = [groups[name] for name, other in (known or catalogue()).items() if other.sent_as == bot and name in groups]
     if bot.lower() in groups:
         return _reading(bot, Why.NAMED, groups, bot.lower(), not entry.control_only, *doubts)
     for name in entry.fallback:

@@ -117,6 +117,13 @@ class PatternIndex(Generic[T]):
                 parent = parent.parent
             self._nodes.append(_Node(prefix, parent, *by_prefix[prefix]))
 
+    def effort(self, target: str) -> int:
+        """How many patterns with wildcards `matches` would have to try."""
+        node = self._nodes[bisect_right(self._prefixes, target) - 1]
+        while not target.startswith(node.prefix):
+            node = node.parent
+        return sum(map(len, node.wild if "?" in target else node.wild_without_query))
+
     def matches(self, target: str) -> tuple[T, ...]:
         node = self._nodes[bisect_right(self._prefixes, target) - 1]
         while not target.startswith(node.prefix):

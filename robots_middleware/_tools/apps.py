@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from .._engine.collect import exclusion, why_undiscovered
+from .._engine.collect import collect, exclusion, source_names, why_undiscovered
 from .._engine.edition import Edition
 from .._engine.engine import Engine
 from .._engine.hosts import Hosts
@@ -22,9 +22,10 @@ from .._plumbing.request import below_mount
 from .._plumbing.urls import host_of, routed, split_url, target_of
 from .._plumbing.waiting import run
 from ..policy import Policy, attach
-from ..sitemap._build import Builder
+from ..sitemap._build import Builder, Exclusion
 from ..sitemap._formats import unescape_url
-from ..sitemap._snapshot import Snapshot
+from ..sitemap._locations import UNKNOWN_ORIGIN
+from ..sitemap._snapshot import Fingerprint, Snapshot
 from ..tags._directives import Tags
 from .explanation import Explanation, explain_rules, sample
 from .running import RunningApp
@@ -119,8 +120,17 @@ class SiteView:
         if self._snapshot is None:
             wanted = self.edition.catch_up(self.rulebook)
             self._snapshot = self.edition.snapshot if wanted and not self.edition.due(wanted) else None
-        for file in (self._snapshot or self.build()[0]).pages():
-            yield from (unescape_url(url.decode()) for url, _ in file.entries())
+        yield from _urls_in(self._snapshot or self.build()[0])
+
+    def offered_urls(self) -> Iterator[str]:
+        """All that the sources give, with those that the policy hides."""
+        nothing = Exclusion(lambda target: False, lambda target: None)
+        builder = Builder(
+            self.settings.sitemap, self.settings.origin or UNKNOWN_ORIGIN, self.mount, nothing, Progress()
+        )
+        names = source_names(self.site)
+        collect(self.site, builder, names, self.mount, self._loop)
+        return _urls_in(builder.finish(names, Fingerprint("")))
 
     @cached_property
     def listed_targets(self) -> list[str]:
@@ -172,6 +182,10 @@ class SiteView:
             tags = tuple(map(str, self.route_tags(route)))
             reports.append(RouteReport(self.mount + route.template, allowed, line, tags, counts[place], left_out, own))
         return reports
+
+
+def _urls_in(snapshot: Snapshot) -> Iterator[str]:
+    return (unescape_url(url.decode()) for file in snapshot.pages() for url, _ in file.entries())
 
 
 class AppTarget:

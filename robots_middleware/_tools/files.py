@@ -35,6 +35,9 @@ class FileTarget:
     def started(self) -> Iterator[None]:
         yield
 
+    def listed_urls(self) -> list[str] | None:
+        return None
+
     def explain(self, url: str, agent: str) -> Explanation:
         explanation = explain_rules(self.rulebook, url, normal_target(url), agent)
         if self.problem is None:

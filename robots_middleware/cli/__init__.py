@@ -9,8 +9,9 @@ from contextlib import contextmanager
 from typing import Any, NoReturn
 
 from .._plumbing.errors import PolicyError, log
+from .._tools.changes.lock_file import DEFAULT_NAME as LOCK_NAME
 from ..sitemap._indexnow import ENDPOINT
-from . import _commands
+from . import _changes, _commands
 from ._output import Output
 
 _TARGET_HELP = "a robots.txt file, - for standard input, a site's URL, or module:attribute naming an app or a policy"
@@ -30,13 +31,15 @@ def _positive(text: str) -> int:
 def add_commands(parser: argparse.ArgumentParser, *, with_target: bool) -> Any:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(handler: Callable[..., int], *, on_target: bool = True) -> argparse.ArgumentParser:
+    def command(
+        handler: Callable[..., int], *, on_target: bool = True, positional: bool = True
+    ) -> argparse.ArgumentParser:
         summary = (handler.__doc__ or "").partition("\n")[0]
         sub = commands.add_parser(handler.__name__, help=summary, description=handler.__doc__)
         sub.set_defaults(handler=handler)
         sub.add_argument("--json", action="store_true", help="print JSON")
         if on_target:
-            if with_target:
+            if with_target and positional:
                 sub.add_argument("target", metavar="TARGET", help=_TARGET_HELP)
             sub.add_argument("--host", default="", help="the host to examine, where there are several")
             sub.add_argument("--mount", default="", metavar="PREFIX", help="the prefix that the app is served under")
@@ -57,6 +60,13 @@ def add_commands(parser: argparse.ArgumentParser, *, with_target: bool) -> Any:
     submit = command(_commands.submit)
     submit.add_argument("urls", nargs="+", metavar="URL", help="a path or a whole URL")
     submit.add_argument("--endpoint", default=ENDPOINT, help="the IndexNow service (%(default)s)")
+    command(_changes.lock).add_argument("--out", default=LOCK_NAME, metavar="FILE", help="(%(default)s)")
+    diff = command(_changes.diff, positional=False)
+    # Under `flask robots` and `manage.py robots`, the app is the new side.
+    optional: dict[str, Any] = {} if with_target else {"nargs": "?"}
+    diff.add_argument("old", metavar="OLD", default=LOCK_NAME, help=f"a lock file, or {_TARGET_HELP}", **optional)
+    diff.add_argument("new", metavar="NEW", help="the same", **optional)
+    diff.add_argument("--urls", metavar="FILE", help="count the affected URLs among these, one a line")
     command(_commands.bots, on_target=False)
     return commands
 

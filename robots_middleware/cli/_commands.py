@@ -24,7 +24,7 @@ from ..sitemap import _stores
 from ..sitemap._build import Builder
 from ..sitemap._indexnow import IndexNowError
 from ..sitemap._snapshot import Snapshot
-from ._output import Output
+from ._output import Output, counted
 
 MAJOR_BOTS = (
     *("Googlebot", "bingbot", "Applebot", "DuckDuckBot", "YandexBot", "Baiduspider", "Yeti"),
@@ -98,13 +98,9 @@ def check(options: Namespace, output: Output) -> int:
         output.line(f"  {finding.remedy}")
     errors = sum(finding.level == ERROR for finding in findings)
     output.line(
-        f"{_counted(errors, 'error')}, {_counted(len(findings) - errors, 'warning')}." if findings else "No findings."
+        f"{counted(errors, 'error')}, {counted(len(findings) - errors, 'warning')}." if findings else "No findings."
     )
     return 1 if errors or (findings and options.strict) else 0
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def routes(options: Namespace, output: Output) -> int:
@@ -120,7 +116,7 @@ def routes(options: Namespace, output: Output) -> int:
             r.route,
             "allowed" if r.allowed else "disallowed",
             ", ".join(r.tags) or "-",
-            _counted(r.sitemap_urls, "URL") if r.sitemap_urls else f"- ({r.left_out})",
+            counted(r.sitemap_urls, "URL") if r.sitemap_urls else f"- ({r.left_out})",
         ]
         for r in reports
     ]
@@ -152,11 +148,11 @@ def build(options: Namespace, output: Output) -> int:
             raise Failure(f"the build failed, and the old files are untouched: {error!r}") from error
     output.data(results)
     for result in results:
-        output.line(f"Wrote {_counted(result['urls'], 'URL')} to {result['destination']}.")
+        output.line(f"Wrote {counted(result['urls'], 'URL')} to {result['destination']}.")
     for view in () if options.out else views:
         try:
             if view.settings.sitemap._submit_changes:
-                output.note(f"Submitted {_counted(view.edition.submit_changes(), 'changed URL')}.")
+                output.note(f"Submitted {counted(view.edition.submit_changes(), 'changed URL')}.")
         except (IndexNowError, OSError) as error:
             output.note(f"The changes stay in the store, to be sent after a later build: {error}")
     return 0
@@ -166,7 +162,7 @@ def _build(view: SiteView, directory: Path | None, output: Output) -> dict[str, 
     progress, finished = Progress(), Future[None]()
 
     def run_sources(progress: Progress) -> tuple[Snapshot, Builder]:
-        return view.build(progress, lambda builder: output.note(f"{_counted(builder.count, 'URL')} so far"))
+        return view.build(progress, lambda builder: output.note(f"{counted(builder.count, 'URL')} so far"))
 
     def watch() -> None:
         if progress.outlasts(finished, _stores.HANG_SECONDS):
@@ -194,11 +190,11 @@ def submit(options: Namespace, output: Output) -> int:
     try:
         count = submit_for(view.settings, options.urls, view.mount, options.endpoint)
     except IndexNowError as error:
-        raise Failure(f"{error} ({_counted(len(error.unsent), 'URL')} not sent)") from error
+        raise Failure(f"{error} ({counted(len(error.unsent), 'URL')} not sent)") from error
     if outside := [url for url in options.urls if not routed(target_of(url)).startswith(f"{view.mount}/")]:
         output.note(f"{outside[0]} is outside {view.mount}/, the folder of the key, so engines may ignore it.")
     output.data({"submitted": count})
-    output.line(f"Submitted {_counted(count, 'URL')}.")
+    output.line(f"Submitted {counted(count, 'URL')}.")
     return 0
 
 

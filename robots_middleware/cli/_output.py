@@ -20,6 +20,10 @@ def clean(text: object) -> str:
     return re.sub("[^ -~]", shown, str(text))
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 class Output:
     """With `as_json`, only `data` goes to standard output."""
 
@@ -27,6 +31,7 @@ class Output:
         self._stdout, self._stderr = stdout, stderr
         self._as_json = as_json
         self._console = None
+        self._noted: set[str] = set()
         if as_json or not colour or not stdout.isatty():
             return
         if importlib.util.find_spec("rich") is None:
@@ -47,6 +52,15 @@ class Output:
 
     def note(self, text: str) -> None:
         self._write(self._stderr, clean(text))
+
+    def note_once(self, text: str) -> None:
+        if text not in self._noted:
+            self._noted.add(text)
+            self.note(text)
+
+    @property
+    def has_noted(self) -> bool:
+        return bool(self._noted)
 
     def error(self, text: str) -> None:
         self.note(f"error: {' '.join(text.split())}")

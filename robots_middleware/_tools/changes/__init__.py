@@ -1,0 +1,1 @@
+"""The lock file, and the comparison of two policies by what they mean to crawlers."""

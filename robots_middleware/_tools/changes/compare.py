@@ -1,0 +1,102 @@
+"""Compares two descriptions of a site, by what they mean to crawlers."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from ..._plumbing.urls import normal_target
+from .change import Change, Gravity
+from .crawling import Readings, crawl_changes, line_changes
+from .description import Code, Description
+from .refusals import newly_verified, refusal_changes
+from .tagging import Tagger, tag_changes
+from .witnesses import Budget, OutOfSteps
+
+
+def compare(old: Description, new: Description, note: Callable[[str], object] = lambda text: None) -> list[Change]:
+    """The gravest first. `note` is told of whatever could not be compared."""
+    budget, changes = Budget(), list[Change]()
+    old_code, new_code = old.code, new.code
+    if old.robots_txt is None or new.robots_txt is None:
+        note("The rules come from a callable, which a lock does not run, so they were not compared.")
+    else:
+        readings = Readings(old.document, new.document)
+        changes += crawl_changes(readings, budget)
+        # Without an origin, an app writes its Sitemap line anew for each request.
+        is_one_sided = bool(old_code) != bool(new_code) and not any(
+            code and code.origin for code in (old_code, new_code)
+        )
+        if is_one_sided:
+            note("The policy has no origin, so the Sitemap lines were not compared.")
+        changes += line_changes(readings, sitemaps=not is_one_sided)
+        if old_code and new_code:
+            changes += refusal_changes(readings, old_code.enforcement, new_code.enforcement, budget)
+    if old_code and new_code:
+        changes += _setting_changes(old, new, old_code, new_code)
+        with_routes = old_code.routes is not None and new_code.routes is not None
+        if not with_routes:
+            note("The app's routes cannot be seen here, so decorators' tags were not compared.")
+        # A budget of their own, so that a large robots.txt cannot hide them.
+        for_tags = Budget()
+        try:
+            for change in tag_changes(Tagger(old_code, with_routes), Tagger(new_code, with_routes), for_tags):
+                changes.append(change)
+        except OutOfSteps:
+            changes.append(Change("unproven", Gravity.UNPROVEN, "The tags differ too much to be compared to the end"))
+        budget.doubts += for_tags.doubts
+    elif old_code or new_code:
+        note("One side is a plain robots.txt, so tags, refusals and settings were not compared.")
+    if budget.doubts:
+        changes.append(
+            Change("unproven", Gravity.UNPROVEN, f"Paths like {budget.doubts[0]:.200} may be treated differently")
+        )
+    return sorted(changes, key=lambda change: change.gravity)
+
+
+def _setting_changes(old: Description, new: Description, old_code: Code, new_code: Code) -> Iterator[Change]:
+    if old_code.indexable != new_code.indexable:
+        outcome = "may now be indexed" if new_code.indexable else "is now hidden from search"
+        gravity = Gravity.EXPOSES if new_code.indexable else Gravity.LEAVES_SEARCH
+        summary = f"The whole site {outcome}: indexable is {new_code.indexable}"
+        yield Change(
+            "setting", gravity, summary, ["*"], "/", old_code.indexable, new_code.indexable, lambda target: True
+        )
+    before, after = _settings(old, old_code), _settings(new, new_code)
+    for name in filter(after.__contains__, before):
+        if before[name] != after[name]:
+            gravity = Gravity.LEAVES_SEARCH if name == "origin" else Gravity.OTHER_BOTS
+            yield Change(
+                "setting",
+                gravity,
+                f"{name} is {after[name]!r}, and was {before[name]!r}",
+                (),
+                None,
+                before[name],
+                after[name],
+            )
+    if old_code.enforcement and new_code.enforcement:
+        yield from newly_verified(old_code.enforcement, new_code.enforcement)
+
+
+def _settings(site: Description, code: Code) -> dict[str, object]:
+    settings: dict[str, object] = {"origin": code.origin, "enforce": bool(code.enforcement)}
+    settings["rules"] = "a callable" if site.robots_txt is None else "fixed"
+    # With an origin, the Sitemap line shows this.
+    if code.origin is None or site.robots_txt is None:
+        settings["sitemap"] = code.has_sitemap
+    if code.enforcement:
+        settings |= code.enforcement.options
+        # Exemptions from the rules are compared by their effect. They spare impostors and throttled bots too.
+        if site.robots_txt is None or code.enforcement.options["verify"] or code.enforcement.options["throttle"]:
+            settings["exempt"] = code.enforcement.exempt
+    return settings
+
+
+def with_counts(changes: Sequence[Change], urls: Sequence[str]) -> list[Change]:
+    """Each change with the number of these URLs that it affects. Of equal gravity, the wider comes first."""
+    targets = list(map(normal_target, urls))
+    counted = [
+        change._replace(urls=sum(1 for target in targets if change.affects(target)), urls_in_all=len(targets))
+        if change.affects
+        else change
+        for change in changes
+    ]
+    return sorted(counted, key=lambda change: (change.gravity, -(change.urls or 0)))

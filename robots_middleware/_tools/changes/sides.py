@@ -1,0 +1,162 @@
+"""The two sides of a diff, each a lock file or any target, and their comparison host by host."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from ..._engine.hosts import most_specific
+from ..._engine.reading import read_as_entry
+from ..._plumbing.errors import PolicyError
+from ..._plumbing.urls import host_of, normal_target, split_url
+from ...bots._catalogue import catalogue
+from ...robots_txt._document import is_oversized, is_unreadable
+from ...tags._merge import is_noindex
+from ..apps import AppTarget, SiteView
+from ..files import FileTarget
+from ..targets import open_target
+from . import lock_file
+from .change import Change
+from .compare import compare, with_counts
+from .description import Description, describe
+from .tagging import Tagger
+
+Note = Callable[[str], object]
+
+
+class Side:
+    def __init__(self, given: Any, note: Note, *, host: str = "", mount: str = "") -> None:
+        self.target: FileTarget | AppTarget | None = None
+        self.sites: lock_file.Sites = {}
+        self._note = note
+        self._views: dict[str, SiteView] = {}
+        self._running = ExitStack()
+        self._is_started = False
+        path = Path(given) if isinstance(given, str | os.PathLike) and not split_url(os.fspath(given)) else None
+        if path and (lock_file.is_lock(path) if path.is_file() else path.suffix == ".lock"):
+            self.sites = lock_file.read(path)
+        else:
+            self.target = open_target(given, host=host, mount=mount)
+
+    def describe(self, *, live: bool) -> None:
+        """With `live`, an app's rules are those in force now. Otherwise they are only what its code decides."""
+        target = self.target
+        if isinstance(target, FileTarget):
+            self.sites = {"*": self._describe_file(target)}
+        elif target:
+            self._views = target.views_by_key()
+            if target.lacks_app:
+                self._note(f"{target.lacks_app}.")
+            for key, view in self._views.items():
+                if live and view.settings.rules.callable:
+                    self._start()
+                if view.site.framework.has_editor and not live:
+                    self._note("What staff have written in the editor is not part of a lock.")
+                self.sites[key] = describe(view, view.rulebook if live else view.settings.rules.fixed)
+
+    def _describe_file(self, target: FileTarget) -> Description:
+        document = target.document
+        if target.problem and not target.problem.allows:
+            raise PolicyError(f"{document._source} {target.problem.cause}, so there is nothing to compare")
+        if target.problem:
+            self._note(f"{document._source}: {target.problem}")
+        if is_unreadable(document):
+            self._note(f"{document._source} has no readable line, so it allows everything. Is it HTML, or UTF-16?")
+        if is_oversized(document):
+            self._note(f"Only the first 500 KiB of {document._source} were compared. Crawlers read no more.")
+        return Description(document)
+
+    def _start(self) -> None:
+        if self.target and not self._is_started:
+            self._is_started = True
+            self._running.enter_context(self.target.started())
+
+    def close(self) -> None:
+        self._running.close()
+
+    def key_for(self, host: str) -> str:
+        return most_specific({key: key for key in self.sites}, "https", host) or "*"
+
+    def urls(self, key: str) -> list[str] | None:
+        """All that its sources give, hidden or not, or those that a running site lists. None without a sitemap."""
+        try:
+            if isinstance(self.target, FileTarget):
+                return self.target.listed_urls()
+            if key not in self._views or not self._views[key].engine.files.sitemaps.exists():
+                return None
+            self._start()
+            return list(self._views[key].offered_urls())
+        except Exception as error:
+            self._note(f"URLs were not counted, because the sitemap cannot be had: {error!r:.200}")
+            return None
+
+
+def lock(given: Any, path: Path, note: Note, *, host: str = "", mount: str = "") -> None:
+    side = Side(given, note, host=host, mount=mount)
+    side.describe(live=False)
+    if any(site.robots_txt is None for site in side.sites.values()):
+        note("The rules come from a callable, which is not run, so they are not in the lock.")
+    lock_file.write(path, side.sites)
+
+
+def diff(
+    old_given: Any,
+    new_given: Any,
+    note: Note,
+    *,
+    host: str = "",
+    mount: str = "",
+    urls: list[str] | None = None,
+    count: bool = True,
+) -> list[Change]:
+    """`urls` are counted in place of a sitemap's. Without `count`, no source is run."""
+    old, new = (Side(given, note, host=host, mount=mount) for given in (old_given, new_given))
+    changes: list[Change] = []
+    try:
+        for side in (old, new):
+            side.describe(live=bool(old.target and new.target))
+        pairs = dict(_pairs(old, new, host, note))
+        for (old_key, new_key), label in pairs.items():
+            found = compare(old.sites[old_key], new.sites[new_key], note)
+            listed = urls
+            if listed is None and count and any(change.affects for change in found):
+                offered = new.urls(new_key) or old.urls(old_key)
+                listed = offered and listed_by_either(offered, old.sites[old_key], new.sites[new_key])
+            found = found if listed is None else with_counts(found, listed)
+            changes += [change._replace(host=label if len(pairs) > 1 else None) for change in found]
+    finally:
+        old.close()
+        new.close()
+    return sorted(changes, key=lambda change: change.gravity)
+
+
+def _pairs(old: Side, new: Side, host: str, note: Note) -> Iterator[tuple[tuple[str, str], str]]:
+    """Each pair of keys that some host selects, with a name for such hosts. Of equal pairs, the last name is kept."""
+    for side in (old, new):
+        if not host and isinstance(side.target, FileTarget):
+            if side.target.origin is None and len(old.sites) + len(new.sites) > 2:
+                note("A plain robots.txt was compared with the policy for '*'. Choose another with --host.")
+            host = host_of(side.target.origin or "") or "*"
+    keys = dict.fromkeys([*old.sites, *new.sites])
+    # One side may tell hosts apart by name and the other by port.
+    ports = {key.rpartition(":")[2] for key in keys if key.rpartition(":")[2].isdigit()}
+    mixed = [
+        f"{key}:{port}" for key in keys if not key.rpartition(":")[2].isdigit() and key != "*" for port in sorted(ports)
+    ]
+    for label in [host] if host else [*mixed, *keys]:
+        example = "" if label == "*" else label.replace("*", "any-other-name")
+        yield (old.key_for(example), new.key_for(example)), label
+
+
+def listed_by_either(urls: list[str], *sites: Description) -> list[str]:
+    """A URL that is hidden both before and after was never in the sitemap, and will not be."""
+
+    def lists(site: Description) -> Callable[[str], bool]:
+        sections = site.document._sections
+        crawled = [sections.everyone, read_as_entry(catalogue()["googlebot"], sections).section]
+        tagger = site.code and Tagger(site.code, with_routes=True)
+        return lambda target: any(s.allows(target) for s in crawled) and not (tagger and is_noindex(tagger.at(target)))
+
+    tests = list(map(lists, sites))
+    return [url for url in urls if any(test(normal_target(url)) for test in tests)]

@@ -1,0 +1,160 @@
+"""Changes in X-Robots-Tag: by path pattern, by media type and by route."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain
+
+from ..._plumbing.patterns import PatternIndex, routed_spellings
+from ...tags._directives import Tags, parse
+from ...tags._merge import combine, header_lines
+from .change import OTHERS, Change, Gravity
+from .description import ARGUMENT, Code, fits, route_key
+from .witnesses import Budget, Patterns, example_in, narrowed, shapes_of
+
+Layers = tuple[Tags, ...]
+# A directive may need one pattern to set it, one to lift it on the other side, and one to lift what would mask it.
+_DEPTH = 3
+# Stands for any page in an example.
+_ANY_PAGE = "/x"
+
+
+def _layer(directives: list[str]) -> Tags:
+    return tuple(directive for text in directives for directive in parse(text))
+
+
+class Tagger:
+    """The tags that one side gives, whether or not the site is hidden as a whole."""
+
+    def __init__(self, code: Code, with_routes: bool) -> None:
+        self.by_pattern = [
+            (s, _layer(tags)) for pattern, tags in code.path_tags for s in sorted(routed_spellings(pattern))
+        ]
+        self._matches = PatternIndex((pattern, place) for place, (pattern, _) in enumerate(self.by_pattern)).matches
+        self.by_media_type = {kind: tuple(map(_layer, layers)) for kind, layers in code.media_tags.items()}
+        routes = (code.routes or {}) if with_routes else {}
+        self.routes = {route_key(template): (template, route) for template, route in routes.items()}
+        self._by_path = {route.example: route_key(template) for template, route in routes.items()}
+
+    def of_route(self, key: str | None) -> Layers:
+        return tuple(map(_layer, self.routes[key][1].tags)) if key in self.routes else ()
+
+    def of_media_type(self, kind: str) -> Layers:
+        return tuple(
+            layer
+            for key in dict.fromkeys([kind.partition("/")[0] + "/*", kind])
+            for layer in self.by_media_type.get(key, ())
+        )
+
+    def at(self, target: str, media_type: str = "", route: Layers | None = None) -> Tags:
+        by_path = tuple(self.by_pattern[place][1] for place in sorted(self._matches(target)))
+        route = self.of_route(self._by_path.get(target.partition("?")[0])) if route is None else route
+        return combine(by_path + self.of_media_type(media_type) + route)
+
+
+def tag_changes(old: Tagger, new: Tagger, budget: Budget) -> Iterator[Change]:
+    yield from _by_route(old, new, budget)
+    yield from _by_path(old, new, budget)
+    yield from _by_media_type(old, new, budget)
+
+
+def _by_path(old: Tagger, new: Tagger, budget: Budget) -> Iterator[Change]:
+    if old.by_pattern == new.by_pattern:
+        return
+    everything = Patterns(dict.fromkeys(pattern for side in (old, new) for pattern, _ in side.by_pattern))
+    changed = [pattern for pattern, _ in sorted({*old.by_pattern} ^ {*new.by_pattern})]
+    # Patterns of one length apply in the order in which they are written, so a new order is a change too.
+    kept = [[entry for entry in side.by_pattern if entry[0] not in changed] for side in (old, new)]
+    changed += [first[0] for first, second in zip(*kept, strict=False) if first != second]
+
+    def outcome(target: str, route: Layers | None = None) -> tuple[Tags, Tags]:
+        budget.spend(20)
+        return old.at(target, route=route), new.at(target, route=route)
+
+    def differs(target: str) -> bool:
+        # Both with and without routes' marks: one that moves into a pattern changes nothing on its own path.
+        return len({*outcome(target)}) == len({*outcome(target, ())}) == 2
+
+    explained: list[tuple[PatternIndex[bool], tuple[Tags, Tags]]] = []
+    for pattern in sorted(dict.fromkeys(changed), key=len):
+        shapes = _deepening(shapes_of(pattern, budget), everything, budget)
+        example = next(filter(None, (example_in(shape, differs, budget) for shape in shapes)), None)
+        if example is None or any(index.matches(example) and seen == outcome(example) for index, seen in explained):
+            continue
+        covered = PatternIndex([(pattern, True)])
+        explained.append((covered, outcome(example)))
+        place = "the whole site" if pattern in ("/", "/*") else pattern
+        yield _change(place, example, *outcome(example), partial(_differs_within, covered, old, new))
+
+
+def _differs_within(covered: PatternIndex[bool], old: Tagger, new: Tagger, target: str) -> bool:
+    return bool(covered.matches(target)) and old.at(target) != new.at(target)
+
+
+def _deepening(shapes: Iterable[str], patterns: Patterns, budget: Budget, depth: int = _DEPTH) -> Iterator[str]:
+    """The shapes, then their overlaps with each pattern, and so on."""
+    seen = dict.fromkeys(shapes)
+    level = list(seen)
+    yield from level
+    for _ in range(depth - 1):
+        previous, level = level, []
+        for shape in previous:
+            for deeper in chain.from_iterable(narrowed([shape], p, budget) for p in patterns.meeting(shape, budget)):
+                if deeper not in seen:
+                    seen[deeper] = None
+                    level.append(deeper)
+                    yield deeper
+
+
+def _by_media_type(old: Tagger, new: Tagger, budget: Budget) -> Iterator[Change]:
+    patterns = Patterns(pattern for pattern, _ in new.by_pattern)
+    for kind in sorted({*old.by_media_type, *new.by_media_type}):
+        if old.by_media_type.get(kind) == new.by_media_type.get(kind):
+            continue
+
+        # The path's tags are the new ones on both sides, since a change in those is reported by itself.
+        def outcome(target: str, kind: str = kind) -> tuple[Tags, Tags]:
+            by_path = new.at(target, route=())
+            return combine((by_path, *old.of_media_type(kind))), combine((by_path, *new.of_media_type(kind)))
+
+        shapes = _deepening([f"{_ANY_PAGE}*", "/*"], patterns, budget)
+        examples = (example_in(shape, lambda target: len({*outcome(target)}) == 2, budget) for shape in shapes)
+        if example := next(filter(None, examples), None):
+            yield _change(f"every response of type {kind}", example, *outcome(example), None)
+
+
+def _by_route(old: Tagger, new: Tagger, budget: Budget) -> Iterator[Change]:
+    patterns = Patterns(pattern for side in (old, new) for pattern, _ in side.by_pattern)
+    for key, (template, route) in (old.routes | new.routes).items():
+        # A route with no marks is in the lock only to show that it stands in front of one that has some.
+        marks = [
+            side.of_route(key if key in side.routes else route.hides and route_key(route.hides)) for side in (old, new)
+        ]
+        if marks[0] == marks[1]:
+            continue
+        literal = re.sub(ARGUMENT, "*", template)
+        shapes = _deepening(dict.fromkeys([route.example, f"{route.example}?*", literal]), patterns, budget, 2)
+        outcomes = (
+            (target, old.at(target, kind, marks[0]), new.at(target, kind, marks[1]))
+            for target in (shape.replace("*", "1") for shape in shapes)
+            for kind in ("", *new.by_media_type)
+            # Otherwise it is a change in the path's tags, and is reported as that.
+            if new.at(target, kind, marks[0]) != new.at(target, kind, marks[1])
+            or old.at(target, kind, marks[0]) != old.at(target, kind, marks[1])
+        )
+        if found := next((outcome for outcome in outcomes if outcome[1] != outcome[2]), None):
+            yield _change(template, *found, partial(_is_on_route, template, route.example))
+
+
+def _is_on_route(template: str, example: str, target: str) -> bool:
+    return (path := target.partition("?")[0]) == example or fits(template, path)
+
+
+def _change(place: str, example: str, before: Tags, after: Tags, affects: Callable[[str], object] | None) -> Change:
+    lost, gained = (tuple(d for d in these if d not in those) for these, those in ((before, after), (after, before)))
+    words = [f"{verb} {'; '.join(header_lines(tags))}" for verb, tags in (("gets", gained), ("loses", lost)) if tags]
+    hides, exposes = (any(d.name in ("noindex", "unavailable_after") for d in tags) for tags in (gained, lost))
+    gravity = Gravity.LEAVES_SEARCH if hides else Gravity.EXPOSES if exposes else Gravity.MINOR
+    bots = list(dict.fromkeys(directive.agent or OTHERS for directive in gained + lost))
+    was, now = (", ".join(header_lines(tags)) for tags in (before, after))
+    return Change("tags", gravity, f"{place} {' and '.join(words)}", bots, example, was, now, affects)
