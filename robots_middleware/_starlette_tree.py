@@ -5,18 +5,27 @@ from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from starlette.routing import Router
+
 from .tags import _marks
 from .tags._marker import marked_routers
 from .tags._marks import Marks, marks_on
 
 
-def router_in(app: Any) -> Any:
+def app_with_routes(app: Any) -> Any:
     """Look through middleware, which keeps what it wraps as `app`."""
     for _ in range(100):
         if app is None or hasattr(app, "routes"):
-            return getattr(app, "router", app)
+            return app
         app = getattr(app, "app", None) or getattr(app, "_app", None) or getattr(app, "__wrapped__", None)
     return None
+
+
+def router_in(app: Any) -> Any:
+    """None for an app of another framework, although that may have `routes` and a `router` too."""
+    app = app_with_routes(app)
+    router = getattr(app, "router", app)
+    return router if isinstance(router, Router) else None
 
 
 def mounted_app(route: Any) -> Any:
@@ -29,13 +38,14 @@ def router_below(route: Any) -> Any:
     return getattr(route, "original_router", None) or router_in(mounted_app(route))
 
 
-def descend(routes: Sequence[Any]) -> Iterator[Any]:
+def descend(routes: Sequence[Any], above: tuple[int, ...] = ()) -> Iterator[Any]:
     """These routes, and every router and route below them, as they were declared. It compiles nothing."""
     for route in routes:
         yield route
-        if not hasattr(route, "endpoint") and (router := router_below(route)):
+        # An app may be mounted in itself, to give its paths a second prefix.
+        if not hasattr(route, "endpoint") and (router := router_below(route)) and id(router) not in above:
             yield router
-            yield from descend(router.routes)
+            yield from descend(router.routes, (*above, id(router)))
 
 
 def flatten(routes: Sequence[Any]) -> Iterator[tuple[Any, Any, Marks]]:

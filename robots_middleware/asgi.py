@@ -33,6 +33,10 @@ class _Request(Request):
     def client_address(self) -> str:
         return str((self.native.get("client") or [""])[0])
 
+    def is_unrelated(self, scope: Any) -> bool:
+        # Middleware may copy the scope and replace some of its values, but does not replace both of these.
+        return all(scope.get(key) is not self.native.get(key) for key in ("headers", "server"))
+
 
 class RobotsMiddleware:
     """`app = RobotsMiddleware(app, policy)`"""

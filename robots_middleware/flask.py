@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 from typing import Any
 
 import click
-from flask import Flask
+from flask import Flask, after_this_request
 from flask import request as flask_request
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 from werkzeug.middleware.proxy_fix import ProxyFix
@@ -83,8 +83,19 @@ class _Flask(Framework):
         self._any_marks = lru_cache(maxsize=1)(lambda *version: any(map(self._may_have_marks, app.view_functions)))
 
     def observe(self, endpoint: str | None, arguments: object) -> None:
-        if (current := serving.get()) and current[1].framework is self:
-            current[0].matched = endpoint or self._refused_endpoint()
+        if not (current := serving.get()) or current[1].framework is not self:
+            return
+        request = current[0]
+        if request.matched is None or flask_request.environ.get("wsgi.input") is request.native.get("wsgi.input"):
+            request.matched = endpoint or self._refused_endpoint()
+            return
+        # A view is dispatching a request that it made up, whose marks are not the page's.
+        marks = request.marks
+
+        @after_this_request
+        def take_back(response: Any) -> Any:
+            request.marks = marks
+            return response
 
     def _refused_endpoint(self) -> str:
         """The endpoint that would have taken another method. Empty if the path matched none."""

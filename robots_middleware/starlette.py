@@ -4,14 +4,14 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from starlette.routing import Match
+from starlette.routing import Match, Router
 
 from . import _starlette_tree as tree
 from . import asgi
 from ._engine.framework import Framework
 from ._engine.routes import Route
-from ._plumbing.errors import PolicyError
-from ._plumbing.request import Request, below_mount, serving
+from ._plumbing.errors import PolicyError, log
+from ._plumbing.request import Request, apart, below_mount, serving
 from .tags import _marks
 from .tags._marks import Marks, marks_on, routed_ids, view_marks
 
@@ -22,12 +22,15 @@ class RobotsMiddleware(asgi.RobotsMiddleware):
     """`app.add_middleware(RobotsMiddleware, policy=policy)`, or `app = RobotsMiddleware(app, policy)`."""
 
     def _make_framework(self) -> Framework:
-        router = tree.router_in(self.app)
-        if router is None:
+        if tree.app_with_routes(self.app) is None:
             raise PolicyError(
                 "app: no Starlette router was found behind this middleware; add it before any middleware that "
                 "hides the app it wraps, or use robots_middleware.asgi.RobotsMiddleware"
             )
+        router = tree.router_in(self.app)
+        if router is None:
+            log.warning("This is not a Starlette app, so its routes are not seen. Use robots_middleware.asgi.")
+            return _Starlette(Router())
         for each in (router, *tree.descend(router.routes)):
             _observe(each)
         # `Policy.explain` knows an app for as long as this middleware lives, so let that be as long as the app does.
@@ -43,6 +46,8 @@ def _observe(router: Any) -> None:
 
     def observed(scope: Any, receive: Any, send: Any) -> Any:
         if current := serving.get():
+            if scope is not current[0].native and current[0].is_unrelated(scope):
+                return apart(enter(scope, receive, send))
             current[0].matched = scope
         return enter(scope, receive, send)
 
@@ -55,7 +60,7 @@ class _Starlette(Framework):
     knows_routes = True
 
     def __init__(self, router: Any) -> None:
-        self._router = router
+        self._router, self._routers = router, [router]
         # By the id of a view function: the generation, its marks, and the function, so that its id stays its own.
         self._known: dict[int, tuple[int, Marks, object]] = {}
         self._marked_routes: tuple[object, list[Any]] = None, []
@@ -70,9 +75,11 @@ class _Starlette(Framework):
         if scope is None:
             return self._looked_up(request, lambda: self._look_up(request))
         endpoint = scope.get("endpoint")
-        if router := (self._router if endpoint is None else tree.router_in(endpoint)):
-            # The last router matched no route. It may have served a frontend.
-            return _frontend_marks(router, scope)
+        if endpoint is None:
+            return _frontend_marks(self._router, scope)
+        if router := tree.router_in(endpoint):
+            # A mounted app matched no route, or its own middleware answered first.
+            return self._looked_up(request, lambda: self._marks_below(router, {**scope, "fastapi": {}}))
         marks = self._endpoint_marks(endpoint, scope["method"])
         # A class has marks for each method.
         if not isinstance(endpoint, type) and len(self._known) < 100_000:
@@ -95,8 +102,9 @@ class _Starlette(Framework):
     def _look_up(self, request: Request) -> Marks:
         """Middleware answered by itself, from a cache perhaps. Only routes with marks are tried at first."""
         routes = self._router.routes
-        version = _marks.generation, len(routes)
-        if self._marked_routes[0] != version:
+        if self._marked_routes[0] != self._version():
+            self._routers = [self._router, *(each for each in tree.descend(routes) if isinstance(each, Router))]
+            version = self._version()
             self._marked_routes = version, [route for route in routes if any(map(_has_marks, tree.descend([route])))]
         path = request.given_mount.rstrip("/") + request.given_path
         scope = {**request.native, "root_path": request.given_mount, "path": path, "fastapi": {}}
@@ -104,12 +112,15 @@ class _Starlette(Framework):
             return marks_on(self._router) + _frontend_marks(self._router, scope)
         return self._marks_below(self._router, scope)
 
+    def _version(self) -> object:
+        return _marks.generation, [len(router.routes) for router in self._routers]
+
     def _marks_below(self, router: Any, scope: Any) -> Marks:
         top = _first_match(router.routes, scope)
         flat = {id(route): (route, declared, marks) for route, declared, marks in tree.flatten([top] if top else [])}
         route = _first_match([route for route, _, _ in flat.values()], scope)
         if route is None:
-            return marks_on(router)
+            return marks_on(router) + _frontend_marks(router, scope)
         _, declared, included = flat[id(route)]
         marks, child = marks_on(router) + included + marks_on(declared), route.matches(scope)[1]
         if inner := tree.router_below(route):

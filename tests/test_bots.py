@@ -76,6 +76,11 @@ def test_a_block_list_refuses_no_person(agent):
     assert not (identify(agent) and identify(agent).is_bot)
 
 
+@pytest.mark.parametrize("agent", ["Spider Solitaire/5.2 (iPhone; iOS 17.0; Scale/3.00)", "Spider Solitaire/5.2"])
+def test_no_name_is_cut_to_a_bare_role(agent):
+    assert not Policy(rules=Group("spider", disallow="/"), enforce=True).explain("/", agent).refused
+
+
 def test_a_block_list_refuses_whoever_gives_a_listed_name_whole():
     listed = ["HTTP::Lite/2.44", "LWP::Simple/6.00 libwww-perl/6.05", "Go!Zilla 3.5 (www.gozilla.test)", "Scraper7/1"]
     listed += ["Mozilla/5.0 (compatible; Titan/2.0; +https://titan.test)", "Code/2.0 (+https://code.test/bot)"]

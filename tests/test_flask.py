@@ -139,3 +139,17 @@ def test_a_converter_that_raises_is_the_apps_error_and_not_ours(app):
     app.url_map.converters["number"] = type("Number", (BaseConverter,), {"to_python": lambda self, text: int(text)})
     app.add_url_rule("/<number:n>", "n", noindex(lambda n: ""))
     assert wired(app).get("/x").status == 500
+
+
+def test_a_request_that_a_view_dispatches_leaves_no_marks_on_the_page(app):
+    api = noindex(Blueprint("api", __name__))
+    api.get("/data")(lambda: "data")
+    app.register_blueprint(api)
+
+    @app.get("/")
+    def home():
+        with app.test_request_context("/data"):
+            return app.full_dispatch_request().data
+
+    Robots(app, Policy())
+    assert [Client(app).get(path).tags for path in ("/", "/data")] == [[], ["noindex"]]

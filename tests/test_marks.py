@@ -1,5 +1,6 @@
 """Marks come from what ran, and from a look-up only where nothing did."""
 
+import functools
 import json
 
 import pytest
@@ -153,6 +154,46 @@ def test_a_view_from_a_factory_is_tagged_only_where_its_wrapper_is_routed(framew
     assert tags(wired(plain), "/", "/open", "/hidden") + tags(wired(marked), "/") == ["", "", "noindex", "noindex"]
 
 
+def careless(view):
+    def wrapper():
+        return view()
+
+    wrapper.__name__ = view.__name__
+    return wrapper
+
+
+@pytest.mark.parametrize("framework", [FastAPI, lambda: Flask(__name__)])
+def test_a_mark_that_comes_after_the_route_with_other_decorators_between(framework):
+    def make_app():
+        app = framework()
+
+        @noindex
+        @app.get("/careless")
+        @careless
+        def first():
+            return "page"
+
+        @noindex
+        @functools.cache
+        @app.get("/between")
+        def second():
+            return "page"
+
+        @app.get("/assigned")
+        def third():
+            return "page"
+
+        @app.get("/open")
+        def fourth():
+            return "page"
+
+        third = noindex(third)
+        framework().get("/")(noindex(fourth))
+        return app
+
+    assert tags(wired(make_app()), "/careless", "/between", "/assigned", "/open") == ["noindex"] * 3 + [""]
+
+
 @pytest.mark.parametrize("order", [1, -1])
 def test_explain_does_not_depend_on_which_app_was_wired_last(order):
     policy = Policy()
@@ -240,8 +281,21 @@ def test_a_subclass_that_replaces_the_dispatcher_keeps_the_mark(site):
     class Lifted(Child):
         pass
 
-    client = site(Policy(), Page("/child", run=Child().serve), Page("/lifted", run=Lifted().serve))
-    assert tags(client, "/child", "/lifted") == ["noindex", ""]
+    class Mixin:
+        def serve(self):
+            return "mixin"
+
+    class Mixed(Mixin, Private):
+        pass
+
+    @noindex
+    class FalconResource(Mixin):
+        def on_get(self):
+            return "page"
+
+    runs = {"/child": Child().serve, "/mixed": Mixed().serve, "/on": FalconResource().on_get, "/up": Lifted().serve}
+    client = site(Policy(), *(Page(path, run=run) for path, run in runs.items()))
+    assert tags(client, *runs) == ["noindex", "noindex", "noindex", ""]
 
 
 IDLE = """

@@ -6,6 +6,7 @@ import inspect
 from typing import Annotated
 
 import fastapi
+import httpx
 import pytest
 from fastapi import APIRouter, Depends, FastAPI, Query
 from fastapi.security import HTTPBearer
@@ -245,3 +246,72 @@ def test_discovery_skips_docs_logins_arguments_and_other_methods(tmp_path):
     app.mount("/static", StaticFiles(directory=tmp_path))
     paths = ["/v1/item", "/v1/item/c%23%3F", "/v1/item/100%25", "/sub/inside"]
     assert listed(wired(app, discover=True), mount="/api") == [f"/api{path}" for path in paths]
+
+
+class Gate:
+    """Middleware that answers by itself."""
+
+    def __init__(self, app):
+        self.app = app
+
+    async def __call__(self, scope, receive, send):
+        await PlainTextResponse("from the middleware")(scope, receive, send)
+
+
+def test_a_mounted_apps_own_middleware_answers():
+    app, marked, plain = FastAPI(), noindex(FastAPI()), FastAPI()
+    plain.get("/private")(nofollow(lambda: ""))
+    for name, mounted in ("/marked", marked), ("/plain", plain):
+        mounted.add_middleware(Gate)
+        app.mount(name, mounted)
+    assert tags(wired(app), "/marked/any", "/plain/private", "/plain/other") == ["noindex", "nofollow", ""]
+
+
+def test_a_late_route_in_an_inner_router_behind_middleware_that_answers():
+    app, inner, late = FastAPI(), APIRouter(), noindex(lambda: "")
+    app.mount("/inner", inner)
+    app.add_middleware(Gate)
+    client = wired(app)
+    assert tags(client, "/inner/late") == [""]
+    inner.get("/late")(late)
+    assert tags(client, "/inner/late") == ["noindex"]
+
+
+@pytest.mark.filterwarnings("ignore:starlette.middleware.wsgi")
+def test_an_app_that_is_mounted_in_itself_and_one_of_another_framework():
+    from starlette.middleware.wsgi import WSGIMiddleware
+
+    bottle = pytest.importorskip("bottle").Bottle()
+    bottle.route("/page")(lambda: "page")
+    app = FastAPI()
+    app.get("/")(lambda: "")
+    app.get("/private")(noindex(lambda: ""))
+    app.mount("/v1", app)
+    app.mount("/old", WSGIMiddleware(bottle))
+    client = wired(app, sources=["/v1/private"], discover=True)
+    assert tags(client, "/", "/private", "/v1/private") == ["", "noindex", "noindex"]
+    assert (client.get("/old/page").text, client.get("/sitemap.xml").locs) == ("page", [f"{ORIGIN}/"])
+
+
+def test_a_request_that_a_view_makes_in_process_leaves_no_marks_on_the_page():
+    app, api = FastAPI(), noindex(FastAPI())
+    api.get("/data")(robots_tag("nosnippet")(lambda: "data"))
+    app.mount("/api", api)
+
+    @nofollow
+    @app.get("/")
+    async def home():
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(api), base_url="http://api") as client:
+            return (await client.get("/data")).json()
+
+    assert tags(wired(app), "/", "/api/data") == ["nofollow", "noindex, nosnippet"]
+
+
+def test_a_policy_on_an_app_and_on_the_app_mounted_in_it_meets_a_bot_once():
+    visits, app, inner = [], FastAPI(), FastAPI()
+    policy = Policy(on_visit=visits.append)
+    for each in app, inner:
+        each.add_middleware(RobotsMiddleware, policy=policy)
+    app.mount("/inner", inner)
+    Client(app).get("/inner/page", "GPTBot/1.2")
+    assert [visit.path for visit in visits] == ["/inner/page"]

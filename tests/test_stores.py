@@ -15,6 +15,7 @@ import pytest
 import redis
 
 from robots_middleware import Group, Policy, Sitemap, Url, cli
+from robots_middleware._plumbing.reloading import Progress
 from robots_middleware.sitemap import _stores
 
 from .support.clients import ORIGIN, Client, eventually
@@ -146,6 +147,22 @@ def test_a_frozen_process_holds_nobody_back(tmp_path, monkeypatch):
         os.killpg(frozen.pid, signal.SIGSTOP)
         assert worker(tmp_path, ["/healthy"]).listed() == ["healthy"]
         os.killpg(frozen.pid, signal.SIGKILL)
+
+
+def test_a_holder_that_is_alive_keeps_the_lock_however_long_it_works(tmp_path, monkeypatch):
+    monkeypatch.setattr(_stores, "HANG_SECONDS", 0.3)
+    directory, order = _stores.DirectoryStore(tmp_path), []
+
+    def wait_for_it():
+        with directory.lock("key", Progress()):
+            order.append("waiter")
+
+    with directory.lock("key", Progress()):
+        (waiter := threading.Thread(target=wait_for_it)).start()
+        waiter.join(1)
+        order.append("holder")
+    waiter.join()
+    assert order == ["holder", "waiter"]
 
 
 def test_builds_that_keep_being_cut_off_name_the_remedy(store, caplog):

@@ -1,6 +1,7 @@
 """Sitemap(submit_changes=True), against a stand-in for IndexNow."""
 
 import json
+import time
 from datetime import date
 
 import pytest
@@ -10,7 +11,7 @@ from robots_middleware._engine import sitemaps
 
 from .support.clients import ORIGIN, Client, eventually
 from .support.servers import python, stand_in
-from .support.stacks import wsgi
+from .support.stacks import Page, wsgi
 
 KEY = "0123456789abcdef"
 
@@ -52,13 +53,49 @@ def test_refresh_alone_tells_of_each_change_once_for_the_fleet(store, engine):
 
 def test_the_process_that_publishes_builds_without_being_asked_for_the_sitemap(tmp_path, engine, site):
     rows = ["/a"]
-    client = site(policy := submitting(tmp_path, engine, rows))
-    client.get("/")
-    policy.refresh()
+    policy = submitting(tmp_path, engine, rows)
+    client = site(policy, Page("/publish", run=lambda: policy.refresh() or ""))
+    client.get("/publish")
     eventually(lambda: list(tmp_path.glob("*.zip")))
     rows.append("/b")
     policy.refresh()
     assert eventually(lambda: engine.accepted) == ["/b"]
+
+
+def test_a_process_that_has_not_seen_the_prefix_builds_no_sitemap_for_the_root(tmp_path, engine):
+    rows = ["/blog/a"]
+    cli.run(["build", "--mount", "/blog"], program="test", app=wsgi(submitting(tmp_path, engine, rows), [], None))
+    app = wsgi(policy := submitting(tmp_path, engine, rows), [], None)
+    policy.refresh()
+    time.sleep(10 * sitemaps.WATCH_SECONDS)
+    assert app
+    assert len(list(tmp_path.glob("*.zip"))) == 1
+
+
+def test_a_build_waits_for_a_pause_after_every_refresh(tmp_path, engine):
+    refreshed, pauses = [0], []
+
+    def source():
+        pauses.append(time.time() - refreshed[0])
+        return [f"/{len(pauses)}"]
+
+    options = {"indexnow_key": KEY, "submit_changes": True, "indexnow_endpoint": engine.url}
+    policy = Policy(origin=ORIGIN, store=tmp_path, sitemap=Sitemap(source, **options))
+    (client := Client(wsgi(policy, [], None))).get("/sitemap.xml")
+    for number in range(2, 8):
+        refreshed[0] = time.time()
+        policy.refresh()
+        eventually(lambda: f"/{number}" in engine.accepted)  # noqa: B023
+    assert min(pauses) >= sitemaps.WATCH_SECONDS
+    assert client.get("/sitemap.xml").locs == [f"{ORIGIN}/7"]
+
+
+def test_a_release_with_another_source_sends_what_was_waiting(store, engine):
+    options = {"indexnow_key": KEY, "submit_changes": True, "indexnow_endpoint": engine.url}
+    for engine.status, sources in [(200, {"a": ["/1"]}), (503, {"a": ["/1", "/2"]}), (200, {"a": ["/1"], "b": ["/3"]})]:
+        policy = Policy(origin=ORIGIN, store=store, sitemap=Sitemap(sources, **options))
+        cli.run(["build"], program="test", app=wsgi(policy, [], None))
+    assert engine.accepted == ["/2"]
 
 
 def test_what_could_not_be_sent_goes_after_a_later_build(store, engine, capsys):

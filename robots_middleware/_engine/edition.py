@@ -34,6 +34,9 @@ class Edition:
         self._site, self._mount, self._rules_host = site, mount, rules_host
         self._store, self._options = site.settings.store, site.settings.sitemap
         self._origin = site.settings.origin or UNKNOWN_ORIGIN
+        self._identity = "\n".join([site.settings.origin or "", site.host_key, mount, rules_host])
+        # Without the sources' names, so that a release with another source still sends what is waiting.
+        self._unsent_key = digest(self._identity.encode())[:16]
         self._loader = Loader("the sitemap", hang=_stores.HANG_SECONDS, has_copy=lambda: self.snapshot)
         # The stored snapshot that was last read, and the fingerprint that it was then held against.
         self._last_read: tuple[object, Fingerprint | None] = None, None
@@ -46,8 +49,7 @@ class Edition:
     @property
     def _key(self) -> str:
         """The stored snapshot's name. Changing how it is made would orphan the snapshots that users have."""
-        identity = [self._site.settings.origin or "", self._site.host_key, self._mount, self._rules_host]
-        return digest("\n".join([*identity, *source_names(self._site)]).encode())[:16]
+        return digest("\n".join([self._identity, *source_names(self._site)]).encode())[:16]
 
     # Serving
 
@@ -76,31 +78,31 @@ class Edition:
     def renew_if_due(
         self, rulebook: ServedRulebook, wanted: Fingerprint, loop: "AbstractEventLoop | None", patience: Patience
     ) -> Steps[None]:
-        asked, framework = clock.now(), self._site.framework
-        # What this process dropped itself, by refresh() or in the editor. It alone waits to see that take effect.
-        dropped = max([*self._site.settings.refreshed_at.values(), framework.edited_at])
+        """Begin a build if one is due. A request waits for it only if it has nothing to serve, or if this very
+        process called refresh() or saved an edit, and so should see the result."""
+        asked, settings, framework = clock.now(), self._site.settings, self._site.framework
+        changed_here = max([*settings.refreshed_at.values(), framework.edited_at])
         while self.due(wanted):
             attempt = self._loader.begin(
                 lambda progress: self._renew(rulebook, loop, progress),
-                not_before=dropped,
+                not_before=changed_here,
                 inline=framework.must_load_inline(),
             )
             if attempt is None:
                 return
-            is_owed = self._loader.failed_from < dropped and self._is_from_before(
-                self._site.settings.refreshed_at, wanted
-            )
-            until = patience(attempt.started) if self.snapshot is None or is_owed else 0
+            has_failed_since = self._loader.failed_from >= changed_here
+            must_wait = self.snapshot is None or (self._lacks_own_change(wanted) and not has_failed_since)
+            until = patience(attempt.started) if must_wait else 0
             yield Wait(attempt.done, max(until, attempt.started + GRACE) - clock.now())
-            # Go round again only after a build that was already under way when the snapshot was dropped.
-            if attempt.started >= min(dropped, asked) or not attempt.done.done():
+            # Go round again only after a build that was already under way when the change was made.
+            if attempt.started >= min(changed_here, asked) or not attempt.done.done():
                 return
 
-    def _is_from_before(self, refreshed: dict[str, float], wanted: Fingerprint) -> bool:
+    def _lacks_own_change(self, wanted: Fingerprint) -> bool:
         snapshot = self.snapshot
         if snapshot and not snapshot.fits(wanted) and snapshot.latest_start < self._site.framework.edited_at:
             return True
-        return bool(snapshot and _refreshed_since(snapshot, refreshed))
+        return bool(snapshot and _refreshed_since(snapshot, self._site.settings.refreshed_at))
 
     def is_refreshed(self) -> bool:
         """Whether any process has called refresh() since the snapshot was built."""
@@ -265,9 +267,8 @@ class Edition:
 
                 # The key covers only the folder that it is served from.
                 folder = f"{self._origin}{self._mount}/"
-                keep_for_sending(
-                    store, key, (url for url in changed_urls(before, snapshot, progress) if url.startswith(folder))
-                )
+                changed = (url for url in changed_urls(before, snapshot, progress) if url.startswith(folder))
+                keep_for_sending(store, self._unsent_key, changed)
             store.write(key, _snapshot.dump(snapshot))
 
     def _stored(self) -> Snapshot | None:
@@ -293,7 +294,7 @@ class Edition:
         assert self._store is not None
         assert key is not None
         return send_kept(
-            self._store, self._key, lambda urls: _indexnow.submit(urls, self._origin, self._mount, key, endpoint)
+            self._store, self._unsent_key, lambda urls: _indexnow.submit(urls, self._origin, self._mount, key, endpoint)
         )
 
     def _submit_or_log(self) -> None:

@@ -1,16 +1,16 @@
 """The life of a request. An adapter calls these in turn:
 
-1. `has_work`, which is false for a person who asks for a page, so that step 2 is skipped;
-2. `before_app`, which may answer in the app's place;
-3. `tag`, when the app's response begins;
-4. `end` on the meter that step 2 gave, if it gave one, when the response is over.
+- `has_work`, which is false for a person who asks for a page, so that the next is skipped;
+- `before_app`, which may answer in the app's place;
+- `tag`, when the app's response begins;
+- `end` on the meter, if `before_app` gave one, when the response is over.
 """
 
 from functools import lru_cache
 from typing import AnyStr
 
 from .._plumbing.errors import log
-from .._plumbing.request import Request
+from .._plumbing.request import Request, serving
 from .._plumbing.responses import Response
 from .._plumbing.waiting import Steps
 from ..bots import _long_tail
@@ -61,6 +61,10 @@ class Engine:
         return response, meter
 
     def _meet_bot(self, request: Request) -> Steps[tuple[Response | None, Meter | None]]:
+        if (outer := serving.get()) and outer[0].native is request.native and outer[1].settings is self._settings:
+            # The policy is also on the app that this one is mounted in, and has met the bot there.
+            request.bot = outer[0].bot
+            return None, None
         gate, on_visit = self._settings.gate, self._settings.on_visit
         meter = Meter(request, on_visit) if on_visit else None
         response = verdict = reason = None

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..bots import _long_tail
 from ..bots._catalogue import CRAWLER_PURPOSES, Bot, Entry, catalogue
-from ..bots._identify import Client, Kind, identify
+from ..bots._identify import ROLES, Client, Kind, identify
 from ..bots._user_agent import PLATFORM_WORDS
 from ..robots_txt._sections import Naming, Section, Sections
 
@@ -87,5 +87,5 @@ def _own_name_in(groups: Naming, client: Client, *, is_crawler: bool) -> str | N
     names = [name.lower() for name in client.names]
     if client.kind == Kind.DECLARED and client.may_crawl:
         # "Sogou inst spider" obeys a group for Sogou, as crawlers do that read only a name's first word.
-        names += [name.split()[0] for name in names]
+        names += [word for name in names if (word := name.split()[0]) not in ROLES]
     return next((name for name in names if name in groups and name not in PLATFORM_WORDS), None)

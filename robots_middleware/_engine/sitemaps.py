@@ -27,6 +27,8 @@ SHORT_PATIENCE = 2.0
 MAX_MOUNTS = 4
 # With submit_changes: how often the store is asked whether any process has called refresh().
 WATCH_SECONDS = 1.0
+# A build waits for a pause in those calls, but only for this many rounds.
+MOST_ROUNDS_OF_WAITING = 10
 FILE_PATH = re.compile(r"/sitemap(?:\.(xml|txt|rss|atom)|-(.+)-[0-9]+\.xml)")
 
 
@@ -38,7 +40,8 @@ class Sitemaps(PerProcess):
 
     def _reset(self) -> None:
         self._watch_lock = threading.Lock()
-        self._watched: set[str] = set()
+        # By mount: whether a request has shown that it exists.
+        self._watched: dict[str, bool] = {}
 
     def needs_routes(self, *, for_robots_txt: bool) -> bool:
         """Whether `exists` or `owns` would have to list the app's routes."""
@@ -103,41 +106,50 @@ class Sitemaps(PerProcess):
         if not settings.sitemap._submit_changes or settings.sitemap._prebuilt or not settings.indexable:
             return
         with self._watch_lock:
-            if mount not in self._watched and not (mount is None and self._watched):
-                self._watched.add(mount or "")
+            is_new = mount not in self._watched and not (mount is None and self._watched)
+            if is_new or mount is not None:
+                self._watched[mount or ""] = mount is not None
+            if is_new:
                 ours = weakref.ref(self)
                 start(lambda: _keep_watching(ours, mount or ""))
 
-    def _follow_refresh(self, mount: str, handled: float) -> float:
-        """Build if refresh() was called after `handled`. Returns the time of the last call that has been dealt with."""
-        site = self._site
-        times = list(site.settings.refreshed_at.values())
+    def _last_refresh(self) -> float:
+        settings = self._site.settings
+        times = list(settings.refreshed_at.values())
         with suppress(OSError):
-            times += site.settings.store.refreshed(["", *self._names()]).values() if site.settings.store else ()
-        if max(times, default=0) <= handled or not self.exists():
-            return handled
+            times += settings.store.refreshed(["", *self._names()]).values() if settings.store else ()
+        return max(times, default=0)
+
+    def _follow_refresh(self, mount: str) -> bool:
+        """Begin a build if one is due. True if there is nothing left to do."""
+        site = self._site
         request = site.imagine(f"{mount}/", mount=mount)
         request.loop = site.framework.loop
-        rulebook = run(site.rules(request, RULES_PATIENCE))
+        rulebook = run(site.rules(request, RULES_PATIENCE)) if self.exists() else None
         if rulebook and (edition := self.edition(mount, rulebook.host)) and (wanted := edition.catch_up(rulebook)):
+            if edition.snapshot is None and not self._watched[mount]:
+                return True  # The app may be served under a prefix that this process has never seen.
             if edition.snapshot and not edition.is_refreshed():
-                return max(times)
+                return True
             run(edition.renew_if_due(rulebook, wanted, request.loop, lambda began: began))
-        return handled
+        return False
 
 
 def _keep_watching(reference: "weakref.ref[Sitemaps]", mount: str) -> None:
-    handled = 0.0
+    handled, rounds_waited = 0.0, 0
     while True:
-        # The first pause also lets a burst of calls, and the transaction that they were made in, come to an end.
         time.sleep(WATCH_SECONDS)
         sitemaps = reference()
         if sitemaps is None:
             return
         loop = sitemaps._site.framework.loop
         try:
-            if loop is None or loop.is_running():
-                handled = sitemaps._follow_refresh(mount, handled)
+            if (loop is None or loop.is_running()) and (refreshed := sitemaps._last_refresh()) > handled:
+                # Let a burst of calls, and the transaction that they were made in, come to an end.
+                is_recent = clock.now() - refreshed < WATCH_SECONDS and rounds_waited < MOST_ROUNDS_OF_WAITING
+                rounds_waited = rounds_waited + 1 if is_recent else 0
+                if not is_recent and sitemaps._follow_refresh(mount):
+                    handled = refreshed
         except Exception:
             log.exception("Could not look for changes to submit")
         del sitemaps

@@ -25,38 +25,48 @@ class _Leaf(NamedTuple):
     marks: Marks  # of the routers above it
     endpoint: Any
     route: Any = None  # None for a mount
-    in_admin: bool = False
+    unfit: str | None = None  # because of a mount above it
 
 
-def _leaves(router: Any, prefix: str, host: re.Pattern[str] | None, marks: Marks, in_admin: bool) -> Iterator[_Leaf]:
+def _leaves(
+    router: Any,
+    prefix: str = "",
+    host: re.Pattern[str] | None = None,
+    marks: Marks = (),
+    unfit: str | None = None,
+    within: tuple[int, ...] = (),
+) -> Iterator[_Leaf]:
     marks += marks_on(router)
+    if is_repeated := id(router) in within:
+        unfit = "it is a second path to a page"
     for route, declared, included in flatten(router.routes):
         above = marks + included + marks_on(declared)
         if isinstance(declared, HttpRoute):
-            yield _Leaf(prefix + route.path, host, above, route.endpoint, route, in_admin)
+            yield _Leaf(prefix + route.path, host, above, route.endpoint, route, unfit)
         elif isinstance(declared, Mount | Host):
             app = mounted_app(route)
             inner_prefix = prefix + route.path if isinstance(declared, Mount) else prefix
             inner_host = route.host_regex if isinstance(declared, Host) else host
-            if inner := router_in(app):
+            if not is_repeated and (inner := router_in(app)):
                 # sqladmin and starlette-admin give their mount this name, wherever it is.
-                yield from _leaves(inner, inner_prefix, inner_host, above, in_admin or declared.name == "admin")
+                why = "it is an admin page" if declared.name == "admin" else unfit
+                yield from _leaves(inner, inner_prefix, inner_host, above, why, (*within, id(router)))
             # A mount keeps every path under it, matched or not.
-            yield _Leaf(inner_prefix + "/{path:path}", inner_host, above + marks_on(inner), app)
+            yield _Leaf(inner_prefix + "/{path:path}", inner_host, above + marks_on(router_in(app)), app)
     for folder, included in sorted(frontends(router), key=lambda frontend: -len(frontend[0])):
         for template in dict.fromkeys([folder or "/", folder + "/{path:path}"]):
             yield _Leaf(prefix + template, host, marks + included, None)
 
 
 def routes_of(router: Any) -> list[Route]:
-    leaves = list(_leaves(router, "", None, (), False))
+    leaves = list(_leaves(router))
     routed = cache(lambda: routed_ids(leaf.endpoint for leaf in leaves))
     return [_describe(leaf, routed) for leaf in leaves]
 
 
 def static_mounts(router: Any) -> Iterator[tuple[str, list[Any]]]:
     """Each prefix that serves files, with its directories."""
-    for leaf in _leaves(router, "", None, (), False):
+    for leaf in _leaves(router):
         if leaf.route is None and hasattr(leaf.endpoint, "all_directories"):
             yield leaf.template.removesuffix("{path:path}"), leaf.endpoint.all_directories
 
@@ -103,8 +113,8 @@ def _unfit(leaf: _Leaf, cls: type | None) -> str | None:
     route, dependant = leaf.route, getattr(leaf.route, "dependant", None)
     if route is None:
         return "it is a mounted app or folder"
-    if leaf.in_admin:
-        return "it is an admin page"
+    if leaf.unfit:
+        return leaf.unfit
     if leaf.host:
         return "it is on a host of its own"
     if wrapped_by_login(leaf.endpoint, getattr(cls, "get", None)) or _needs_credentials(dependant):

@@ -1,6 +1,6 @@
 """A request, as the engine reads it. Each adapter has a subclass that knows where its server keeps things."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from urllib.parse import unquote
@@ -93,6 +93,10 @@ class Request:
         """Whether the worker can serve nobody else while this request waits."""
         return False
 
+    def is_unrelated(self, scope: Any) -> bool:
+        """Whether this ASGI scope is that of a request which a view is making of an app in the same process."""
+        return False
+
     def on_mark(self, mark: Any) -> None:
         """Called when add_tags or a decorator leaves a mark."""
 
@@ -127,3 +131,12 @@ def below_mount(mount: str, path: str) -> str:
 
 # While the app runs: the request, and the `Site` that it is for.
 serving: ContextVar[tuple[Request, Any] | None] = ContextVar("robots_middleware.serving", default=None)
+
+
+async def apart(work: Awaitable[T]) -> T:
+    """Await something that is no part of the current request, so that it leaves no marks there."""
+    token = serving.set(None)
+    try:
+        return await work
+    finally:
+        serving.reset(token)

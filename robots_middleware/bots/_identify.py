@@ -18,7 +18,7 @@ _PHONE = re.compile(r"android|iphone|ipad|\bios\b")
 _COMPUTER = re.compile(r"windows|macintosh|mac ?os|os x|darwin|linux|x11|browser|midp")
 _BROWSER_NAME = re.compile(r"\b(?:chrome|firefox|version|msie|opera|midp)\b")
 _OPERATOR = re.compile(r"\+ ?(?:http|www)|@")
-_ROLES = ("bot", "robot", "crawler", "spider")
+ROLES = ("bot", "robot", "crawler", "spider")
 NOT_CRAWLING = re.compile(
     r"hook|feed(?!back)|rss|reader|monitor|uptime|health|status|\bprobe|preview|unfurl|proxy|screenshot|-user\b"
 )
@@ -113,7 +113,9 @@ def _examine(text: str, parts: Parts, browser_shaped: bool) -> Client | None:
     names = _distinct([*leading, *(name for name in parts.introduced if vouched or BOT_WORD.search(name))])
     # People's programs link to their maker too. On a device, it takes the "+" or the e-mail address of a bot.
     gives_operator = parts.contacts and (not on_device or (not on_phone and _OPERATOR.search(text)))
-    if not in_app and (gives_operator or BOT_WORD.search(" ".join([parts.text, *parts.contacts]))):
+    # An app's name may hold such a word too: Spider Solitaire.
+    is_app = in_app or (on_phone and not browser_shaped and not parts.contacts)
+    if not is_app and (gives_operator or BOT_WORD.search(" ".join([parts.text, *parts.contacts]))):
         return Client(Kind.DECLARED, names, may_crawl=may_crawl)
     names = tuple(name for name in names if name.lower() not in peoples_names())
     return (
@@ -123,7 +125,7 @@ def _examine(text: str, parts: Parts, browser_shaped: bool) -> Client | None:
 
 def _distinct(names: list[str]) -> tuple[str, ...]:
     """A bare role is a name only for a client that has no other: "Acme (spider)" is not the bot called Spider."""
-    proper = [name for name in names if name.lower() not in _ROLES]
+    proper = [name for name in names if name.lower() not in ROLES]
     return tuple(dict.fromkeys(proper or names))
 
 

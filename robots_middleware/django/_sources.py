@@ -14,7 +14,7 @@ from django.contrib.sitemaps import Sitemap
 from django.db import connections
 from django.db.models import Model, Q, QuerySet
 from django.http import HttpRequest
-from django.urls import NoReverseMatch, get_script_prefix
+from django.urls import NoReverseMatch, get_script_prefix, set_script_prefix
 from django.utils import translation
 from django.utils.functional import Promise
 
@@ -58,6 +58,7 @@ class DjangoReader(Reader):
         self, loop: "AbstractEventLoop | None", origin: str | None, drop: Callable[[str, object], None]
     ) -> None:
         super().__init__(loop)
+        self._prefix = get_script_prefix()
         self._origin, self._drop = origin, drop
 
     def adapt(self, source: Any) -> Any:
@@ -83,6 +84,9 @@ class DjangoReader(Reader):
         return sitemap
 
     async def around(self, reading: Awaitable[None]) -> None:
+        # Django keeps these two for each thread or task, and an async source runs on another.
+        set_script_prefix(self._prefix)
+        translation.activate(settings.LANGUAGE_CODE)
         # The async ORM gets a thread of its own, and so cannot hold up the requests' queries.
         async with ThreadSensitiveContext():
             try:

@@ -114,7 +114,7 @@ class DirectoryStore(Store):
         return self._directory / (f"refreshed-{source}.v1" if source else "refreshed.v1")
 
     def _build_mark(self, key: str) -> Path:
-        """Its size counts the builds that have not ended, and its time is the builder's last sign of life."""
+        """Its size counts the builds that have not ended."""
         return self._directory / f"building-{key}.v1"
 
     def read(self, key: str, known_stamp: object = None) -> Stored:
@@ -158,11 +158,18 @@ class DirectoryStore(Store):
     def _try_lock(self, key: str, waiting_since: float) -> _Held | None:
         from filelock import FileLock, Timeout
 
-        lock, mark = FileLock(self._directory / f"sitemap-{key}.lock", thread_local=False), self._build_mark(key)
+        lock = FileLock(self._directory / f"sitemap-{key}.lock", thread_local=False)
+        # Its time is the holder's last sign of life. Those who wait would change that of the lock's own file.
+        mark = self._directory / f"alive-{key}.v1"
 
         def show_life() -> None:
             with suppress(OSError):
-                os.utime(mark)
+                mark.touch()
+
+        def release() -> None:
+            with suppress(OSError):
+                mark.unlink()
+            lock.release()
 
         try:
             lock.acquire(blocking=False)
@@ -176,7 +183,8 @@ class DirectoryStore(Store):
                 HANG_SECONDS,
             )
             return _Held()
-        return _Held(show_life, lock.release)
+        show_life()
+        return _Held(show_life, release)
 
 
 def _modified(path: Path) -> float:

@@ -1,5 +1,6 @@
 """Marks that can never take effect. Each is logged once, and `check` reports it."""
 
+import re
 from collections.abc import Iterator
 from types import FunctionType
 from typing import Any
@@ -9,6 +10,7 @@ from .._plumbing.errors import log
 from ._marks import DISPATCHERS, Mark
 
 _USE_A_PATTERN = "Mark its views, or give its paths in Policy(tags={'/path/': 'noindex'})."
+_FALCON_RESPONDER = re.compile(r"on_(get|head|post|put|patch|delete|options)(_|$)")
 
 _classes: WeakSet[type] = WeakSet()
 _routers: WeakValueDictionary[int, Any] = WeakValueDictionary()
@@ -22,8 +24,7 @@ _logged: set[tuple[str, str]] = set()
 def entry_points(cls: type) -> list[str]:
     """The methods through which a framework would call the class."""
     own = {name for base in cls.__mro__ for name, value in vars(base).items() if isinstance(value, FunctionType)}
-    dispatchers = [name for name in DISPATCHERS if name in own]
-    return dispatchers[:1] or sorted(name for name in own if name.startswith("on_"))  # Falcon's responders
+    return [name for name in DISPATCHERS if name in own][:1] + sorted(filter(_FALCON_RESPONDER.match, own))
 
 
 def note_class(cls: type) -> None:

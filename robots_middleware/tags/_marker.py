@@ -5,14 +5,15 @@ import functools
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from types import FrameType, FunctionType, MethodType
+from types import FunctionType, MethodType
 from typing import Any, TypeVar, overload
 from weakref import WeakValueDictionary
 
 from .._plumbing.errors import PolicyError
+from .._plumbing.request import apart, serving
 from . import _idle
 from ._directives import Tags
-from ._marks import DISPATCHERS, Level, Mark, class_marks, label, layers_of, marks_on, note_wrapper, record
+from ._marks import DISPATCHERS, Level, Mark, class_marks, label, marks_on, note_wrapper, record
 
 T = TypeVar("T")
 
@@ -59,7 +60,7 @@ class Marker:
         name = getattr(getattr(target, "view_class", target), "__name__", type(target).__name__)
         wrapper = _wrap(target, target, self._mark(Level.VIEW, f"view {name}"))
         if hasattr(target, "__dict__") and not isinstance(target, MethodType):
-            note_wrapper(target, wrapper, at_definition=_is_being_defined(target))
+            note_wrapper(target, wrapper, sys._getframe(1))
         return wrapper
 
     def _mark(self, level: Level, source: str) -> Mark:
@@ -71,25 +72,6 @@ class Marker:
 
 def _is_router(target: object) -> bool:
     return not isinstance(target, FunctionType) and any(hasattr(target, name) for name in _ROUTER_ATTRIBUTES)
-
-
-def _is_being_defined(view: object) -> bool:
-    """Whether we were called from the lines that define the view, as a decorator is."""
-    code = getattr([*layers_of(view)][-1], "__code__", None)
-    frame: FrameType | None = sys._getframe(2)
-    if code is None:
-        return False
-    last_line = max(line or 0 for _, _, line in code.co_lines())
-    # The decorator may be the user's own, which calls ours.
-    for _ in range(4):
-        if (
-            frame
-            and frame.f_code.co_filename == code.co_filename
-            and code.co_firstlineno <= frame.f_lineno <= last_line
-        ):
-            return True
-        frame = frame and frame.f_back
-    return False
 
 
 # Views
@@ -154,8 +136,7 @@ def _mark_class(cls: type[Any], mark: Mark) -> type:
         return cls
     names = _idle.entry_points(cls)
     for name in names:
-        method = getattr(cls, name)
-        setattr(cls, name, _wrap(method, method if name in vars(cls) else _next_in_line(cls, name), mark))
+        _wrap_method(cls, name, mark)
     if not names:
         _idle.note_class(cls)
     elif names[0] in DISPATCHERS and len(class_marks(cls)) == 1:
@@ -163,19 +144,25 @@ def _mark_class(cls: type[Any], mark: Mark) -> type:
     return cls
 
 
-def _next_in_line(cls: type[Any], name: str) -> Callable[..., Any]:
-    """Calls through super(), so that a subclass's mixins (a login check, say) are not skipped."""
-    return lambda self, *args, **kwargs: getattr(super(cls, self), name)(*args, **kwargs)
+def _wrap_method(cls: type[Any], name: str, mark: Mark) -> None:
+    def inherited(self: object, *args: Any, **kwargs: Any) -> Any:
+        # Through super(), so that a subclass's mixins (a login check, say) are not skipped.
+        return getattr(super(cls, self), name)(*args, **kwargs)
+
+    method = getattr(cls, name)
+    setattr(cls, name, _wrap(method, method if name in vars(cls) else inherited, mark))
 
 
 def _follow_overrides(cls: type[Any], name: str) -> None:
-    """A subclass inherits the mark, even if it replaces the method that records it."""
+    """A subclass inherits the mark, even if it or a mixin replaces the method that records it."""
     own_hook = vars(cls).get("__init_subclass__")
 
     def on_subclass(subclass: type[Any], /, **options: Any) -> None:
         (own_hook.__get__(None, subclass) if own_hook else super(cls, subclass).__init_subclass__)(**options)
-        for mark in class_marks(subclass) if isinstance(vars(subclass).get(name), FunctionType) else ():
-            setattr(subclass, name, _wrap(getattr(subclass, name), getattr(subclass, name), mark))
+        method = getattr(subclass, name)
+        if isinstance(method, FunctionType) and not set(class_marks(subclass)) <= set(marks_on(method)):
+            for mark in class_marks(subclass):
+                _wrap_method(subclass, name, mark)
 
     cls.__init_subclass__ = classmethod(on_subclass)  # type: ignore[assignment]
 
@@ -189,10 +176,12 @@ class _Passage:
     def __init__(self, router: object, enter: Callable[..., Any]) -> None:
         self.router, self._enter = router, enter
 
-    def __call__(self, *request: Any) -> Any:
+    def __call__(self, scope: Any, receive: Any, send: Any) -> Any:
+        if (current := serving.get()) and scope is not current[0].native and current[0].is_unrelated(scope):
+            return apart(self._enter(scope, receive, send))
         for mark in marks_on(self.router):
             record(mark)
-        return self._enter(*request)
+        return self._enter(scope, receive, send)
 
 
 def _mark_router(router: Any, mark: Mark) -> None:

@@ -5,9 +5,9 @@ as a label. An adapter reads that where the framework chose a view which then di
 """
 
 import functools
-import sys
 from collections.abc import Callable, Container, Iterable, Iterator
 from enum import IntEnum
+from types import CodeType, FrameType, FunctionType
 from typing import Any, NamedTuple, TypeAlias
 
 from .._plumbing.request import serving
@@ -105,28 +105,49 @@ def view_marks(
 # So the view is told of the wrapper, and its marks count unless that wrapper has a route of its own.
 
 
-def note_wrapper(view: Any, wrapper: object, *, at_definition: bool) -> None:
-    # functools.wraps copies attributes to other functions, so the entry says whose it is.
-    vars(view)[_WRAPPERS] = (view, [*_wrappers_of(view), wrapper] if at_definition else _wrappers_of(view))
+def note_wrapper(view: Any, wrapper: object, caller: FrameType) -> None:
+    name = getattr(view, "__name__", "")
+    if _is_decorating(caller, name):
+        entry: tuple[object, FrameType | None] = wrapper, None
+    elif isinstance(view, FunctionType) and caller.f_locals.get(name) is view:
+        # `view = noindex(view)` means what the decorator would. Whether it is assigned so can only be seen later.
+        entry = wrapper, caller
+    else:
+        return
+    for layer in layers_of(view):
+        if layer is view or isinstance(layer, FunctionType):
+            # functools.wraps copies attributes to other functions, so the list says whose it is.
+            vars(layer)[_WRAPPERS] = layer, [*_wrappers_of(layer)[-20:], entry]
 
 
-def _wrappers_of(view: object) -> list[object]:
+def _is_decorating(caller: FrameType, name: str) -> bool:
+    """Whether the caller is at the decorator lines of a function, or is itself a decorator on the one of this name."""
+    frame: FrameType | None = caller
+    for _ in range(4):
+        if frame is None:
+            break
+        line = frame.f_lineno
+        # A function's first line is that of its first decorator. Lambdas have names in angle brackets.
+        for code in reversed(frame.f_code.co_consts):
+            if type(code) is CodeType and code.co_firstlineno <= line:
+                may_be_it = code.co_name == name or (frame is caller and code.co_name[0] != "<")
+                if may_be_it and any((number or 0) >= line for *_, number in code.co_lines()):
+                    return True
+                break
+        frame = frame.f_back
+    return False
+
+
+def _wrappers_of(view: object) -> list[tuple[object, FrameType | None]]:
     owner, wrappers = getattr(view, "__dict__", {}).get(_WRAPPERS, (None, []))
     return wrappers if owner is view else []
 
 
-def _marks_from_above(view: object, routed: Callable[[], Container[int]]) -> Iterator[Mark]:
-    wrappers = _wrappers_of(view)
-    if not wrappers and _WRAPPERS in getattr(view, "__dict__", {}):
-        # `view = noindex(view)`, further down the module, means what the decorator would.
-        renamed = getattr(sys.modules.get(view.__module__), getattr(view, "__name__", ""), None)
-        wrappers = [
-            layer for layer in layers_of(renamed) if marks_on(layer) and getattr(layer, "__wrapped__", None) is view
-        ]
-    for wrapper in wrappers:
-        if id(wrapper) not in routed():
+def _marks_from_above(view: Any, routed: Callable[[], Container[int]]) -> Iterator[Mark]:
+    for wrapper, caller in _wrappers_of(view):
+        took_its_name = caller is None or wrapper in layers_of(caller.f_locals.get(view.__name__))
+        if took_its_name and id(wrapper) not in routed():
             yield marks_on(wrapper)[-1]
-            yield from _marks_from_above(wrapper, routed)
 
 
 def routed_ids(views: Iterable[object]) -> set[int]:

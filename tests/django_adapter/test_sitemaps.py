@@ -125,6 +125,14 @@ def test_database_sources_are_read_afresh_and_their_connections_closed(project, 
     assert listed(client, mount="/m") == ["/m/p/%C3%A9"]
 
 
+def test_an_async_source_reverses_under_the_prefix(project):
+    async def pages():
+        yield reverse("about")
+
+    client = project(path("about", view(), name="about"), policy=listing(pages))
+    assert listed(client, mount="/m") == ["/m/about"]
+
+
 def test_a_contrib_sitemaps_fields(project, products):
     text = project(products, policy=listing(Products)).get("/sitemap.xml").text
     assert "<lastmod>2026-01-02T00:00:00+00:00</lastmod><changefreq>daily</changefreq><priority>0.5</priority>" in text
