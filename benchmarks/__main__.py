@@ -12,6 +12,7 @@ SPEED = (
     "million_rows",
     "sitemap_growth",
     "diff",
+    "logs",
     "import_time",
     "long_input",
     "throughput",

@@ -1,3 +1,4 @@
+import json
 import os
 from contextlib import ExitStack
 from pathlib import Path
@@ -11,6 +12,8 @@ django.setup()
 
 from django.core.management import call_command  # noqa: E402
 from django.test import override_settings  # noqa: E402
+
+from robots_middleware import cli  # noqa: E402
 
 from .support.clients import Client  # noqa: E402
 from .support.servers import free_port, redis_server  # noqa: E402
@@ -42,6 +45,18 @@ def site(request, configure):
 def routed_site(request, configure):
     """The same on the adapters that know the app's routes, with only the pages given."""
     return lambda policy, *pages: Client(BUILDERS[request.param](policy, pages, configure))
+
+
+@pytest.fixture
+def run(capsys):
+    """Calls the command line. Gives its status, its output (parsed, with --json) and its notes."""
+
+    def call(*arguments, app=None):
+        status = cli.run(list(map(str, arguments)), program="robots-middleware", app=app)
+        printed = capsys.readouterr()
+        return status, json.loads(printed.out) if "--json" in arguments else printed.out, printed.err
+
+    return call
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,6 @@
 import gzip
 import io
 import itertools
-import json
 import os
 import subprocess
 import sys
@@ -14,7 +13,7 @@ import pytest
 from django.core.management import call_command
 from starlette.applications import Starlette
 
-from robots_middleware import Group, Policy, Sitemap, add_tags, cli, in_sitemap, noindex
+from robots_middleware import Group, Policy, Sitemap, add_tags, in_sitemap, noindex
 from robots_middleware._tools import files as _files
 from robots_middleware.starlette import RobotsMiddleware
 
@@ -24,16 +23,6 @@ from .support.servers import ENVIRONMENT, free_port, python, stand_in
 from .support.stacks import Page
 
 FILE = "User-agent: *\nDisallow: /a\n\nUser-agent: Googlebot\nDisallow: /a\nDisallow: /b\n"
-
-
-@pytest.fixture
-def run(capsys):
-    def call(*arguments, app=None):
-        status = cli.run(list(map(str, arguments)), program="robots-middleware", app=app)
-        printed = capsys.readouterr()
-        return status, json.loads(printed.out) if "--json" in arguments else printed.out, printed.err
-
-    return call
 
 
 @pytest.fixture

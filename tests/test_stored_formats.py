@@ -100,3 +100,13 @@ def test_editor_migration_0001_before_and_after_migrating(tmp_path):
         ["", "second", "User-agent: GPTBot\nDisallow: /\n# Café\n"],
         ["", "first", "User-agent: GPTBot\nDisallow: /\n"],
     ]
+
+
+def test_visit_lines_1(run, tmp_path):
+    (tmp_path / "robots.txt").write_text("User-agent: GPTBot\nDisallow: /")
+    _, report, _ = run("logs", tmp_path / "robots.txt", STORED / "visits-1.log", "--json")
+    assert report["unreadable"] == 0
+    assert [(bot["name"], bot["statuses"], bot["would_refuse"], bot["top_paths"]) for bot in report["bots"]] == [
+        ("GPTBot", {"200": 1, "403": 1}, 1, {"/caf%C3%A9": 1, "/robots.txt": 1}),
+        ("AcmeBot", {"404": 1}, 0, {"/none": 1}),
+    ]

@@ -53,8 +53,10 @@ def encode_path(decoded: str) -> str:
 
 
 def routed(target: str) -> str:
+    if is_plain_path(target):
+        return target
     path, _, query = target.partition("?")
-    path = encode_path(unquote(path))
+    path = path if is_plain_path(path) else encode_path(unquote(path))
     return f"{path}?{normalize(query)}" if query else path
 
 

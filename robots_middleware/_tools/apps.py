@@ -197,6 +197,7 @@ class AppTarget:
         self.lacks_app: str | None = None
         self._host = host
         self._views: dict[str, SiteView] = {}
+        self._shared_views: dict[object, SiteView] = {}
 
     @contextmanager
     def started(self) -> Iterator[None]:
@@ -216,6 +217,18 @@ class AppTarget:
         if host not in self._views:
             self._views[host] = SiteView(self.hosts.choose(scheme, host), host, self.mount, self.running)
         return self._views[host]
+
+    def shared_view(self, host: str) -> SiteView:
+        """One view for all the hosts that have the same site and rules. A log may name any number of hosts."""
+        host = host or self._host
+        engine = self.hosts.choose("https", host)
+        edited = None
+        if engine.site.framework.has_editor:
+            edited = run(engine.site.framework.edited_rules(engine.site.imagine("/", host=host), 0, RULES_PATIENCE))
+        key = engine, edited and edited[0]
+        if key not in self._shared_views:
+            self._shared_views[key] = SiteView(engine, host, self.mount, self.running)
+        return self._shared_views[key]
 
     def views_by_key(self) -> dict[str, SiteView]:
         """A view for each key of the mapping of hosts, or for "*" alone if a host was given."""

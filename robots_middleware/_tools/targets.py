@@ -88,3 +88,12 @@ def _import(reference: re.Match[str]) -> Any:
 def check_url(url: str) -> None:
     if not (isinstance(url, str) and (url.startswith("/") or split_url(url))):
         raise PolicyError(f"{url!r} is neither a path that starts with '/' nor an http(s) URL")
+
+
+def as_policy(target: FileTarget | AppTarget) -> AppTarget:
+    """A plain robots.txt as the policy that has it for its rules, and nothing else."""
+    if isinstance(target, AppTarget):
+        return target
+    if target.problem and not target.problem.allows:
+        raise PolicyError(f"{target.document._source} {target.problem.cause}")
+    return AppTarget(Policy(rules=target.document))

@@ -12,6 +12,7 @@ from ._catalogue import Bot
 from ._user_agent import BOT_WORD, take_apart, without_device
 
 _PURPOSES = {"search-engine": "search", "archiver": "archiver", "ai-crawler": "crawler", "seo": "seo"}
+_START = 4
 _LIBRARY_TAG = "http-library"
 _Entry = tuple[str, Callable[[str], object] | None, Bot, list[str]]
 
@@ -32,11 +33,21 @@ def load() -> list[_Entry]:
     return entries
 
 
+@cache
+def _by_start() -> dict[str, list[int]]:
+    """The entries' places, by the first letters of their text. The empty key has those that must always be tried."""
+    places: dict[str, list[int]] = {}
+    for place, (text, *_) in enumerate(load()):
+        places.setdefault(text[:_START] if len(text) >= _START else "", []).append(place)
+    return places
+
+
 @lru_cache(maxsize=1024)
 def crawler(user_agent: str) -> Bot | None:
     """Ask it only about a client that `may_crawl`."""
     found, user_agent = None, without_device(user_agent)
-    for text, search, bot, tags in load():
+    starts = {"", *(user_agent[place : place + _START] for place in range(len(user_agent)))} & _by_start().keys()
+    for text, search, bot, tags in map(load().__getitem__, sorted(p for start in starts for p in _by_start()[start])):
         if text not in user_agent or (search and not search(user_agent)):
             continue
         # A crawler may be built on an HTTP library. Any other tag raises a doubt.

@@ -58,12 +58,13 @@ class Verifier(PerProcess):
         self._lookups: dict[Address, _Lookup] = {}
         self._slots = threading.Semaphore(MAX_LOOKUPS)
 
-    def check(self, bot: Bot, request: Request) -> Steps[bool | None]:
+    def check(self, bot: Bot, request: Request, patience: float = 0) -> Steps[bool | None]:
+        """`patience` is how long to wait for an address list that has not been fetched yet."""
         entry = catalogue().get(bot.lower())
         if entry is None or entry.proof is None or (address := _own_address(request)) is None:
             return None
         if entry.proof.list:
-            return (yield from self._check_list(self._list_urls[bot.lower()], address))
+            return (yield from self._check_list(self._list_urls[bot.lower()], address, patience))
         lookup = self._look_up(address)
         if lookup is None:
             return None
@@ -72,9 +73,9 @@ class Verifier(PerProcess):
         domain = lookup.domain.result() if lookup.domain.done() else None
         return None if domain is None or domain in entry.proof.doubtful else domain in entry.proof.domains
 
-    def _check_list(self, url: str, address: Address) -> Steps[bool | None]:
+    def _check_list(self, url: str, address: Address, patience: float) -> Steps[bool | None]:
         published = self._lists[url]
-        yield from published.get(lambda: _download(url))
+        yield from published.get(lambda: _download(url), patience=patience)
         loaded = published.loaded
         if loaded is None or clock.now() - loaded.finished > LIST_TOO_OLD:
             return None

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 from .._plumbing.errors import PolicyError, log
 from .._tools.changes.lock_file import DEFAULT_NAME as LOCK_NAME
 from ..sitemap._indexnow import ENDPOINT
-from . import _changes, _commands
+from . import _changes, _commands, _logs
 from ._output import Output
 
 _TARGET_HELP = "a robots.txt file, - for standard input, a site's URL, or module:attribute naming an app or a policy"
@@ -60,6 +60,15 @@ def add_commands(parser: argparse.ArgumentParser, *, with_target: bool) -> Any:
     submit = command(_commands.submit)
     submit.add_argument("urls", nargs="+", metavar="URL", help="a path or a whole URL")
     submit.add_argument("--endpoint", default=ENDPOINT, help="the IndexNow service (%(default)s)")
+    logs = command(_logs.logs)
+    logs.add_argument(
+        "files", nargs="+", metavar="FILE", help="an access log, plain or gzipped, or - for standard input"
+    )
+    logs.add_argument("--csv", action="store_true", help="print a row for each bot")
+    logs.add_argument("--html", metavar="OUT", help="write one self-contained page")
+    logs.add_argument("--since", metavar="DATE", help="the first day, or a time; UTC unless it has an offset")
+    logs.add_argument("--until", metavar="DATE", help="the last day, or the time at which to stop")
+    logs.add_argument("--verify", action="store_true", help="check bots' addresses, by DNS and published lists")
     command(_changes.lock).add_argument("--out", default=LOCK_NAME, metavar="FILE", help="(%(default)s)")
     diff = command(_changes.diff, positional=False)
     # Under `flask robots` and `manage.py robots`, the app is the new side.

@@ -1,10 +1,13 @@
 """Tables and colour on a terminal, plain text in a pipe, or JSON."""
 
+import csv
 import importlib.util
+import io
 import json
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 _STYLES = {"allowed": "green", "disallowed": "red", "error": "bold red", "warning": "yellow"}
@@ -49,6 +52,36 @@ class Output:
     def data(self, value: object) -> None:
         if self._as_json:
             self._write(self._stdout, json.dumps(value, indent=2))
+
+    def csv(self, headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+        def cell(value: object) -> str:
+            text = "" if value is None else clean(value)
+            # A spreadsheet would take these for the start of a formula.
+            return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+        for row in (headings, *rows):
+            csv.writer(line := io.StringIO(), lineterminator="").writerow(map(cell, row))
+            self._write(self._stdout, line.getvalue())
+
+    @contextmanager
+    def progress_bar(self, label: str) -> Iterator[Callable[[int, int], None]]:
+        """Gives a function of the amount done and the total, which is 0 if unknown. It draws only on a terminal."""
+        stream, drawn = getattr(self._stderr, "_out", self._stderr), ""  # Django's wrapper would end each line
+
+        def show(done: int, total: int) -> None:
+            nonlocal drawn
+            share = min(done / total, 1) if total else 0
+            text = f"{label} [{'#' * int(share * 30):30}] {share:4.0%}" if total else f"{label}..."
+            if text != drawn and stream.isatty():
+                drawn = text
+                stream.write(f"\r{text}")
+                stream.flush()
+
+        try:
+            yield show
+        finally:
+            if drawn:
+                stream.write(f"\r{' ' * len(drawn)}\r")
 
     def note(self, text: str) -> None:
         self._write(self._stderr, clean(text))

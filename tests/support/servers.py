@@ -77,6 +77,36 @@ def redis_server(port):
     return listening([program("redis-server"), "--port", str(port), "--bind", "127.0.0.1", "--save", ""], port)
 
 
+NGINX = """
+daemon off; master_process off; pid nginx.pid; error_log stderr;
+events {{}}
+http {{
+    client_body_temp_path tmp; proxy_temp_path tmp; fastcgi_temp_path tmp; uwsgi_temp_path tmp; scgi_temp_path tmp;
+    access_log access.log;
+    {http}
+    server {{
+        listen 127.0.0.1:{port};
+        {server}
+    }}
+}}
+"""
+
+
+def nginx(directory, server, http=""):
+    """`server` and `http` are the contents of those blocks."""
+    port = free_port()
+    (directory / "nginx.conf").write_text(NGINX.format(port=port, server=server, http=http))
+    return listening([program("nginx"), "-p", directory, "-c", "nginx.conf", "-e", "stderr"], port)
+
+
+def caddy(directory, site):
+    port = free_port()
+    options = "{\nadmin off\nauto_https off\n}"
+    (directory / "Caddyfile").write_text(f"{options}\nhttp://:{port} {{\nbind 127.0.0.1\n{site}\n}}\n")
+    homes = dict.fromkeys(["HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME"], str(directory))
+    return listening([program("caddy"), "run", "--config", "Caddyfile"], port, cwd=directory, env=homes)
+
+
 def python(code, *arguments, **options):
     options = {"capture_output": True, "text": True, "timeout": 120, "env": ENVIRONMENT, **options}
     return subprocess.run([sys.executable, "-c", code, *map(str, arguments)], **options)

@@ -1,0 +1,72 @@
+"""What must be remembered of single requests. It is kept in a temporary database, so that memory stays flat."""
+
+import sqlite3
+from array import array
+from collections.abc import Iterator
+from itertools import chain, groupby
+from typing import Any
+
+_BATCH = 20_000
+_TABLES = {
+    # Requests from bots that have a Crawl-delay, packed: for each, its time and the number of its crawl.
+    "paced": "(hour, requests)",
+    # Hashes of what Googlebot has fetched.
+    "fetched": "(page INTEGER PRIMARY KEY)",
+    # With --verify: requests from bots that can be verified, and hashes of the browsers seen at each address.
+    "claims": "(bot, address)",
+    "browsers": "(address, agent, PRIMARY KEY (address, agent)) WITHOUT ROWID",
+}
+
+
+class Ledger:
+    def __init__(self) -> None:
+        # With an empty name, SQLite makes a file that only this process can open, and removes it again.
+        self._database = sqlite3.connect("")
+        self._pending: dict[str, list[tuple[Any, ...]]] = {table: [] for table in _TABLES}
+        for table, columns in _TABLES.items():
+            self._database.execute(f"CREATE TABLE {table} {columns}")
+
+    def add(self, table: str, *row: Any) -> None:
+        pending = self._pending[table]
+        pending.append(row)
+        if len(pending) >= _BATCH:
+            self._flush(table)
+
+    def _flush(self, table: str) -> None:
+        if pending := self._pending[table]:
+            self._database.executemany(
+                f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(pending[0]))})", pending
+            )
+            pending.clear()
+
+    def add_paced(self, requests: list[tuple[float, int]]) -> None:
+        """Each is a time and a crawl, which numbers a bot on one site."""
+        for hour, within in groupby(sorted(requests), key=lambda request: request[0] // 3600):
+            packed = array("d", chain.from_iterable(within)).tobytes()
+            self._database.execute("INSERT INTO paced VALUES (?, ?)", [hour, packed])
+
+    def gaps(self) -> Iterator[tuple[int, float]]:
+        """The seconds between each request of a crawl and the one before, in whatever order the logs came."""
+        last: dict[float, float] = {}
+        rows = self._database.execute("SELECT hour, requests FROM paced ORDER BY hour")
+        for _, of_one_hour in groupby(rows, key=lambda row: row[0]):
+            numbers = array("d", b"".join(packed for _, packed in of_one_hour))
+            for time, crawl in sorted(zip(numbers[::2], numbers[1::2], strict=True)):
+                if crawl in last:
+                    yield int(crawl), time - last[crawl]
+                last[crawl] = time
+
+    def was_fetched(self, page: int) -> bool:
+        self._flush("fetched")
+        return bool(self._database.execute("SELECT 1 FROM fetched WHERE page = ?", [page]).fetchone())
+
+    def claims(self, most: int) -> list[tuple[str, str, int, int]]:
+        """The busiest pairs of bot and address, each with its requests and the number of browsers at that address."""
+        self._flush("claims")
+        self._flush("browsers")
+        browsers = "SELECT count(*) FROM browsers WHERE browsers.address = claims.address"
+        query = f"SELECT bot, address, count(*), ({browsers}) FROM claims GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2 LIMIT ?"
+        return self._database.execute(query, [most]).fetchall()
+
+    def close(self) -> None:
+        self._database.close()

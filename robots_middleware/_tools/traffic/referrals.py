@@ -1,0 +1,39 @@
+"""Which operator's product a visitor came from, by the Referer."""
+
+import re
+from functools import lru_cache
+
+# Operators as the catalogue spells them. Only their search engines, assistants and feeds count, and not their mail.
+_HOSTS = {
+    "Anthropic": r"claude\.(ai|com)",
+    "Baidu": r"(m\.)?baidu\.com",
+    "Brave": r"search\.brave\.com",
+    "Daum": r"(m\.)?search\.daum\.net",
+    "DeepSeek": r"chat\.deepseek\.com",
+    "DuckDuckGo": r"(\w+\.)?duckduckgo\.com|duck\.ai",
+    "Google": r"((gemini|news|images|notebooklm)\.)?google(\.com?)?(\.[a-z]{2})?"
+    r"|com\.google\.android\.googlequicksearchbox",
+    "Kagi": r"kagi\.com",
+    "Meta": r"meta\.ai|((l|lm|m)\.)?(facebook|instagram)\.com",
+    "Microsoft": r"(cn\.)?bing\.com|copilot\.(microsoft\.)?com",
+    "Mistral": r"chat\.mistral\.ai",
+    "Mojeek": r"mojeek\.com",
+    "Moonshot AI": r"kimi\.(com|ai|moonshot\.cn)",
+    "Naver": r"(m\.)?search\.naver\.com",
+    "OpenAI": r"chatgpt\.com|chat\.openai\.com",
+    "Perplexity": r"perplexity\.(ai|com)",
+    "Qwant": r"qwant\.com",
+    "Seznam": r"search\.seznam\.cz",
+    "Sogou": r"(m\.)?sogou\.com",
+    "Yahoo": r"(\w+\.)?search\.yahoo\.(com|co\.jp)",
+    "Yandex": r"yandex(\.com)?(\.[a-z]{2})?|ya\.ru",
+    "You.com": r"you\.com",
+}
+_ANY = re.compile("|".join(f"(?P<operator{number}>{hosts})" for number, hosts in enumerate(_HOSTS.values())))
+_OPERATORS = {f"operator{number}": name for number, name in enumerate(_HOSTS)}
+
+
+@lru_cache(maxsize=4096)
+def operator_of(host: str) -> str | None:
+    match = _ANY.fullmatch(host.lower().removeprefix("www."))
+    return _OPERATORS[match.lastgroup or ""] if match else None

@@ -1,0 +1,174 @@
+"""Each layout, as servers write it, and logs that are damaged."""
+
+import gzip
+import io
+import json
+import logging
+import sys
+from urllib.request import Request, urlopen
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from robots_middleware import Group, Policy, log_visit
+from robots_middleware._tools.traffic.layouts import Parser
+
+from ..support.clients import BROWSER, GPTBOT, Client, eventually
+from ..support.servers import app_server, caddy, nginx
+from ..support.stacks import CATCH_ALL, wsgi
+from .conftest import by_name, line
+
+COMBINED = f'192.0.2.1 - - [01/Nov/2026:14:30:05 +0200] "GET /a?b=1 HTTP/1.1" 200 512 "-" "{GPTBOT}"'
+HOST, WHEN, SECONDS = "shop.test", "2026-11-01T12:30:05Z", 1793536205
+CADDY = {"remote_ip": "192.0.2.1", "method": "GET", "host": HOST, "uri": "/a?b=1", "headers": {"User-Agent": [GPTBOT]}}
+TRAEFIK = {"RequestHost": HOST, "RequestPath": "/a?b=1", "DownstreamStatus": 200, "DownstreamContentSize": 512}
+TRAEFIK |= {"Duration": 250_000_000, "StartUTC": "2026-11-01T12:30:05.123456789Z", "request_User-Agent": GPTBOT}
+CLOUDFLARE = {"ClientRequestHost": HOST, "ClientRequestURI": "/a?b=1", "ClientRequestUserAgent": GPTBOT}
+CLOUDFLARE |= {"EdgeResponseStatus": 200, "EdgeResponseBytes": 512}
+CLOUDFRONT = (
+    "#Version: 1.0\n#Fields: date time sc-status sc-bytes cs(Host) x-host-header cs-uri-stem cs-uri-query time-taken "
+    f"cs(User-Agent)\n2026-11-01\t12:30:05\t200\t512\td1.cloudfront.test\t{HOST}\t/a\tb=1\t0.250\t"
+)
+# Each with whether it has the host, and the time taken.
+LAYOUTS = {
+    "combined": (COMBINED, False, None),
+    "virtual host": (f"{HOST}:443 {COMBINED}", True, None),
+    "ingress-nginx": (
+        f"{COMBINED} 410 0.250 [web-80] [] 10.0.0.5:80, 10.0.0.6:80 0, 512 0.1, 0.1 502, 200 9f",
+        False,
+        0.25,
+    ),
+    "old ingress-nginx": (COMBINED.replace(" - - ", " - [192.0.2.1] - - "), False, None),
+    "traefik": (f'{COMBINED} 7 "web@docker" "http://10.0.0.5:80" 250ms', False, 0.25),
+    "traefik json": (json.dumps(TRAEFIK), True, 0.25),
+    "caddy": (
+        json.dumps({"ts": SECONDS + 0.5, "request": CADDY, "status": 200, "size": 512, "duration": 0.25}),
+        True,
+        0.25,
+    ),
+    "alb": (
+        f"https 2026-11-01T12:30:05.1Z app/lb/1 192.0.2.1:2817 10.0.0.1:80 0.050 0.200 -1 200 200 34 512 "
+        f'"GET https://{HOST}:443/a?b=1 HTTP/1.1" "{GPTBOT}" ECDHE TLSv1.2 arn "Root=1"',
+        True,
+        0.25,
+    ),
+    "cloudfront": (CLOUDFRONT + GPTBOT.replace(" ", "%20"), True, 0.25),
+    "old cloudfront": (CLOUDFRONT + GPTBOT.replace(" ", "%2520"), True, 0.25),
+    **{
+        f"cloudflare {kind}": (json.dumps(CLOUDFLARE | {"EdgeStartTimestamp": time}), True, None)
+        for kind, time in {"nanoseconds": SECONDS * 10**9, "seconds": SECONDS, "text": WHEN}.items()
+    },
+    "docker": (json.dumps({"log": f"{COMBINED}\n", "stream": "stdout"}), False, None),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("before", [[], [COMBINED.replace(GPTBOT, BROWSER)]], ids=["first", "after another line"])
+def test_each_layout(report, layout, before):
+    text, has_host, seconds = LAYOUTS[layout]
+    app = wsgi({"*": Policy(), HOST: Policy(rules=Group("GPTBot", disallow="/a?b=1$"))}, [], None)
+    result = report([*before, text], app=app)
+    (bot,) = result["bots"]
+    assert (result["unreadable"], result["last"], bot["name"], bot["bytes"]) == (0, WHEN, "GPTBot", 512)
+    assert (bot["statuses"], bot["would_refuse"], bot["seconds"]) == ({"200": 1}, has_host, seconds)
+
+
+@pytest.mark.parametrize("server", ["nginx", "caddy", "gunicorn"])
+def test_what_real_servers_write(report, tmp_path, server):
+    path = tmp_path / "access.log"
+    start = {
+        "nginx": lambda: nginx(tmp_path, 'return 200 "page";'),
+        "caddy": lambda: caddy(tmp_path, 'respond "page"\nlog {\noutput file access.log\n}'),
+        "gunicorn": lambda: app_server(server, "wsgiref.simple_server:demo_app", "--access-logfile", path),
+    }
+    awkward = ['AcmeBot/1.0 "quoted" (+https://acme.test)', "AcmeBot/1.0 (caf\xc3\xa9\ttab)", "AcmeBot/1.0 back\\"]
+    with start[server]() as process:
+        sizes = []
+        for agent in [GPTBOT, BROWSER, *awkward]:
+            headers = {"User-Agent": agent, "Referer": "https://chatgpt.com/"}
+            with urlopen(Request(f"{process.url}/cart/caf%C3%A9?q=%22", headers=headers)) as response:
+                sizes.append(len(response.read()))
+        eventually(lambda: path.read_bytes().count(b"\n") == 5)
+    result = report(path.read_bytes())
+    assert [(bot["name"], bot["bytes"], bot["disallowed"], bot["top_paths"]) for bot in result["bots"]] == [
+        ("AcmeBot", sum(sizes[2:]), 3, {"/cart/caf%C3%A9": 3}),
+        ("GPTBot", sizes[0], 1, {"/cart/caf%C3%A9": 1}),
+    ]
+    assert {row["name"]: row["referrals"] for row in result["operators"]} == {"OpenAI": 1, "unknown": 0}
+
+
+@pytest.mark.parametrize("prefix", ["", "[2026-11-01 12:00:00 +0000] [7] {app} INFO "])
+def test_our_own_lines(report, caplog, prefix):
+    caplog.set_level(logging.INFO, "robots_middleware.visits")
+    page = Client(wsgi(Policy(on_visit=log_visit), [CATCH_ALL], None)).get("/a", GPTBOT)
+    (bot,) = report([prefix + message for message in caplog.messages])["bots"]
+    assert (bot["name"], bot["bytes"], bot["would_refuse"]) == ("GPTBot", len(page.body), 1)
+
+
+def test_a_real_apache_log(report, data):
+    content = (data / "access.log.gz").read_bytes()
+    result, lines = report(content), gzip.decompress(content).splitlines()
+    assert (result["lines"], result["unreadable"]) == (len(lines), 0)
+    for name in "Baiduspider", "bingbot", "Googlebot":
+        assert by_name(result)[name]["requests"] == sum(f"{name}/".encode() in text for text in lines) > 0
+
+
+def test_files_in_any_order_and_form(run, rules, log, monkeypatch):
+    days = [[line("AhrefsBot/7.0", at=at) for at in range(day, 90, 3)] for day in range(3)]
+    files = [log(days[0]), log(gzip.compress("\n".join(days[1]).encode()), "access.log.2.gz")]
+    saved_on_windows = "\ufeff" + "\r\n\r\n".join(days[2])
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(saved_on_windows.encode()))))
+    whole = log([line("AhrefsBot/7.0", at=at) for at in range(90)], "whole.log")
+    assert run("logs", rules, files[1], "-", *files, "--json") == run("logs", rules, whole, "--json")
+
+
+def test_unreadable_lines_are_counted_and_the_first_shown_without_addresses(report):
+    broken = ['203.0.113.9 - - [01/Nov/2026:12:00:00 +0000] "GET /cut', '{"remote_ip": "2001:db8::17", "ts"', "\0\0"]
+    broken += [line(GPTBOT).replace("Nov", "Xyz"), line(GPTBOT, "/" + "a" * 600_000), '{"a":' * 10_000, "[]", "{}"]
+    result = report([*broken, "", line(GPTBOT)])
+    assert (result["lines"], result["unreadable"], len(result["unreadable_examples"])) == (9, 8, 5)
+    assert result["unreadable_examples"][4] == "(a line of over 64 KiB)"
+    assert [part for part in ("203.0", "db8", "192.0") if part in json.dumps(result)] == []
+
+
+@given(st.sampled_from([text for text, *_ in LAYOUTS.values()]), st.integers(0, 400), st.integers(0, 9), st.text())
+def test_a_damaged_line_is_at_worst_unreadable(text, place, length, noise):
+    parser = Parser()
+    parser.parse(COMBINED)
+    for part in (text[:place] + noise + text[place + length :]).split("\n"):
+        try:
+            entry = parser.parse(part)
+        except ValueError:
+            continue
+        assert entry is None or [type(value) for value in entry[1:9]] == [str, int, int, *[str] * 5]
+
+
+def test_a_cut_off_gzip(report):
+    whole = gzip.compress("\n".join(line(GPTBOT, f"/{number}") for number in range(5000)).encode())
+    result = report(whole[: len(whole) // 2])
+    assert 1000 < result["bots"][0]["requests"] < 5000
+    assert "is cut off" in result["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("content", "status", "cause"),
+    [
+        (['INFO:     127.0.0.1:51000 - "GET / HTTP/1.1" 200 OK'], 1, "log_visit"),
+        ([COMBINED.partition(' "-"')[0]], 1, "no User-Agent"),
+        ([json.dumps(TRAEFIK | {"request_User-Agent": None})], 0, "User-Agent=keep"),
+        (COMBINED.encode("utf-16"), 2, "UTF-16"),
+        (b"BZh91AY", 2, "bzcat"),
+    ],
+)
+def test_a_log_that_tells_nothing_says_why(run, rules, log, content, status, cause):
+    result = run("logs", rules, log(content))
+    assert (result[0], cause in result[2]) == (status, True)
+
+
+def test_wrong_calls(run, rules, log, tmp_path):
+    file = log([line(GPTBOT)])
+    for arguments in ([tmp_path / "none"], [tmp_path], ["--since", "soon"], ["--html", file], ["--csv", "--html", "x"]):
+        status, printed, error = run("logs", rules, file, *arguments)
+        assert (status, printed, error.count("\n")) == (2, "", 1)
+    assert file.read_text().strip() == line(GPTBOT)

@@ -1,0 +1,152 @@
+"""What the report says."""
+
+import csv
+import io
+import json
+import socket
+
+import pytest
+
+from robots_middleware import Enforce, Group, Policy, Sitemap, Verify
+from robots_middleware._tools.traffic import tally
+
+from ..support.browser import PHONE, TRAP, browser, picture, width
+from ..support.clients import BROWSER, GOOGLEBOT, GPTBOT, ORIGIN, Client
+from ..support.dns_server import dns_server
+from ..support.stacks import CATCH_ALL, wsgi
+from .conftest import by_name, line
+
+ACME = "AcmeBot/1.0 (+https://acme.test)"
+
+
+def test_what_is_known_of_a_bot(report):
+    lines = [line(GPTBOT, "/robots.txt", size=7), line(GPTBOT, "/a?x"), line(GPTBOT, "/a", 404), line(BROWSER, size=9)]
+    result = report([*lines, line(ACME, "/cart/"), line("Wget/1.21"), line("Acme/7 CFNetwork/1 Darwin/23", size=1)])
+    expected = {"known": True, "operator": "OpenAI", "purpose": "ai-training", "requests": 3, "bytes": 207}
+    expected |= {"statuses": {"200": 2, "404": 1}, "disallowed": 2, "would_refuse": 2, "bytes_saved": 200}
+    expected |= {"robots_txt": 1, "rules_broken": {"Disallow: /": 2}, "top_paths": {"/a": 2, "/robots.txt": 1}}
+    assert by_name(result)["GPTBot"].items() >= expected.items()
+    assert {name: bot["known"] for name, bot in by_name(result).items()} == {"GPTBot": 1, "AcmeBot": 0, "Wget": 1}
+    assert result["others"] == {"requests": 2, "bytes": 10}
+    assert [result[key][0]["name"] for key in ("purposes", "operators")] == ["ai-training", "OpenAI"]
+
+
+@pytest.mark.parametrize("enforce", [True, False])
+def test_it_would_refuse_just_what_the_middleware_refuses(report, enforce):
+    def app(enforce):
+        rules = [Group("*", disallow=["/cart/", "/*?sort=", "/café"]), Group(["GPTBot", "AcmeBot"], disallow="/")]
+        return wsgi(Policy(rules=rules, enforce=enforce), [CATCH_ALL], None)
+
+    agents = [GPTBOT, GOOGLEBOT, ACME, "Wget/1.21", "AdsBot-Google", "Mozilla/5.0 (compatible; SemrushBot/7)", BROWSER]
+    paths = ["/", "/cart/1", "/x?sort=1", "/caf%c3%a9", "/robots.txt", "/.well-known/a", "/%63art/"]
+    client = Client(app(True))
+    for agent in agents:
+        requests = [(path, method) for path in paths for method in ("GET", "POST")]
+        result = report([line(agent, path, method=method) for path, method in requests], app=app(enforce))
+        refused = sum(client.get(path, agent, method=method).status == 403 for path, method in requests)
+        assert sum(bot["would_refuse"] for bot in result["bots"]) == refused, agent
+
+
+@pytest.mark.parametrize(("gap", "kept"), [(10, True), (9, True), (2, False)])
+def test_crawl_delay(report, gap, kept):
+    result = report([line("AhrefsBot/7.0", at=gap * number) for number in (3, 0, 2, 1)] + [line(GOOGLEBOT)])
+    assert [bot["crawl_delay"] for bot in result["bots"]] == [
+        {"seconds": 10, "gaps": 3, "too_soon": 0 if kept else 3, "kept": kept},
+        None,
+    ]
+
+
+def test_visits_sent_back_are_peoples_and_from_the_operators_own_hosts(report):
+    referers = [
+        "https://www.google.co.uk/",
+        "https://chatgpt.com/c/1",
+        "https://mail.google.com/",
+        "https://chatgpt.com.evil.test/",
+    ]
+    result = report([*(line(BROWSER, referer=url) for url in referers), line(GPTBOT, referer=referers[1])])
+    assert {row["name"]: row["referrals"] for row in result["operators"]} == {"OpenAI": 1, "Google": 1}
+
+
+def test_what_needs_action_comes_in_order(report):
+    policy = Policy(origin=ORIGIN, rules=Group("GPTBot", disallow="/"), sitemap=Sitemap(["/café", "/missed"]))
+    lines = [line(agent) for agent in (GPTBOT, "CCBot/2.0", "UptimeRobot/2.0", "bingbot/2.0") for _ in range(30)]
+    lines += [
+        line(GOOGLEBOT, "/caf%c3%a9"),
+        line(GOOGLEBOT, "/a", 503),
+        line(GOOGLEBOT, "/b", 403),
+        line(ACME, "/", 500),
+    ]
+    assert [(action["kind"], action["lines"]) for action in report(lines, app=wsgi(policy, [], None))["actions"]] == [
+        ("search-errors", ["1 × 503, such as /a"]),  # noqa: RUF001
+        ("search-refusals", ["1 × 403, such as /b"]),  # noqa: RUF001
+        ("never-fetched", [f"{ORIGIN}/missed"]),
+        ("uncovered", ["User-agent: CCBot", "Disallow: /"]),
+        ("unenforced", []),
+    ]
+
+
+def test_a_period(report):
+    lines = [line(GPTBOT, at=hours * 3600) for hours in (0, 24, 47, 48)]
+    result = report(lines, "--since", "2026-11-02", "--until", "2026-11-02")
+    assert (result["lines"], result["first"], result["last"]) == (2, "2026-11-02T00:00:00Z", "2026-11-02T23:00:00Z")
+    assert sum(step["requests"].get("ai-training", 0) for step in result["timeline"]["steps"]) == 2
+
+
+def test_ever_new_names_and_paths_leave_known_counts_exact_and_mark_the_rest(report, monkeypatch):
+    monkeypatch.setattr(tally, "MOST_UNKNOWN_BOTS", 10)
+    monkeypatch.setattr(tally, "MOST_PATHS", 200)
+    agents = [(GPTBOT, ACME, f"N{number}Bot/1.0 (+https://n.test)") for number in range(500)]
+    bots = by_name(report([line(agent, f"/{number}") for number, three in enumerate(agents) for agent in three]))
+    assert [(bots[name]["requests"], bots[name]["exact"]) for name in ("GPTBot", "AcmeBot")] == [(500, True)] * 2
+    assert (len(bots) <= 12, tally.OTHER_UNKNOWN in bots, bots["GPTBot"]["top_paths_exact"]) == (True, True, False)
+
+
+def test_verify(report):
+    real, impostor, proxy = "66.249.66.1", "93.184.216.34", "93.184.216.35"
+    name, agent = "crawl-1.crawl.baidu.com", "Mozilla/5.0 (compatible; Baiduspider/2.0)"
+    lines = [line(agent, address=address) for address in (real, real, impostor, proxy, "10.0.0.1", "172.64.0.1")]
+    lines += [line(person, address=proxy) for person in (BROWSER, f"{BROWSER} Edg/141")]
+    with dns_server({real: name}, {name: real}) as dns:
+        app = wsgi(Policy(enforce=Enforce(verify=Verify(resolver=dns.address))), [], None)
+        assert (report(lines, app=app)["bots"][0]["verified"], dns.seen) == (None, [])
+        result = report(lines, "--verify", app=app)
+    assert result["bots"][0]["verified"] == {"real": 2, "impostor": 1, "unknown": 3}
+    assert [address for address in (real, impostor, proxy) if address in json.dumps(result)] == []
+
+
+def test_without_verify_no_socket_is_opened(report, monkeypatch):
+    opened = []
+    monkeypatch.setattr(socket, "socket", lambda *arguments, **options: opened.append(arguments))
+    assert (report([line(GOOGLEBOT, address="66.249.66.1")])["lines"], opened) == (1, [])
+
+
+def test_a_logs_text_stays_text_in_a_terminal_and_a_spreadsheet(run, rules, log):
+    file = log([line("=cmd|bot/1.0 (+https://a.test)"), line("Evil\\x1B]0;x\\x07Bot/1.0 (+https://a.test)"), "\x1b[2J"])
+    assert "\x1b" not in "".join(run("logs", rules, file)[1:])
+    rows = list(csv.DictReader(io.StringIO(run("logs", rules, file, "--csv")[1])))
+    assert len(rows) == 2
+    assert [cell for row in rows for cell in row.values() if cell.startswith(tuple("=+-@")) or "\x1b" in cell] == []
+
+
+def test_the_page_in_a_browser(run, rules, log, tmp_path):
+    lines = [line(GPTBOT, at=hour * 3600) for hour in range(9)] + [line(GOOGLEBOT, "/" + "long" * 50, 500, size=9999)]
+    run("logs", rules, log([*lines, line("<img src=x onerror=hacked=1>bot/1.0"), TRAP]), "--html", tmp_path / "r.html")
+    backgrounds = set()
+    with browser() as chromium:
+        for theme, viewport in ("light", {"width": 1280, "height": 800}), ("dark", PHONE):
+            page, events = chromium.new_page(color_scheme=theme, viewport=viewport), []
+            for kind in ("request", "console", "pageerror"):
+                page.on(kind, lambda event: events.append(event))  # noqa: B023
+            page.goto((tmp_path / "r.html").as_uri())
+            table = page.get_by_role("region", name="Bots", exact=True)
+            names = table.locator("tbody summary")
+            assert names.first.inner_text() == "GPTBot"
+            table.get_by_role("button", name="Bytes", exact=True).press("Enter")
+            assert names.first.inner_text() == "Googlebot"
+            names.first.press("Enter")
+            assert table.get_by_text("longlong").is_visible()
+            assert (page.locator("svg rect").count(), page.locator("img").count()) == (11, 0)
+            assert (TRAP in page.inner_text("main"), len(events), width(page)) == (True, 1, viewport["width"])
+            backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
+            picture(page, f"traffic-{theme}")
+    assert len(backgrounds) == 2
