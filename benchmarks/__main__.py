@@ -13,6 +13,7 @@ SPEED = (
     "sitemap_growth",
     "diff",
     "logs",
+    "crawl",
     "import_time",
     "long_input",
     "throughput",

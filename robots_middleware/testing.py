@@ -12,10 +12,10 @@ from typing import Any
 from ._plumbing.errors import PolicyError, as_strings
 from ._tools.apps import AppTarget
 from ._tools.audit.findings import condense
-from ._tools.audit.pages import hides_from_search
 from ._tools.audit.run import check
 from ._tools.changes import lock_file
 from ._tools.changes.sides import diff
+from ._tools.crawling.markup import hides_from
 from ._tools.explanation import Explanation
 from ._tools.targets import check_url, open_target
 
@@ -56,7 +56,7 @@ def _with_tags(target: Any, url: str, response: Any) -> tuple[Explanation, bool]
         )
         sources = (*explanation.tag_sources, ("the response", sent or "nothing"))
         explanation = explanation._replace(tags=(sent,) if sent else (), tag_sources=sources)
-    return explanation, hides_from_search(explanation.tags or ())
+    return explanation, hides_from("googlebot", explanation.tags or ())
 
 
 def assert_allowed(target: Any, url: str, agent: str) -> None:
@@ -106,6 +106,6 @@ def assert_matches_lock(target: Any, path: "str | os.PathLike[str]" = "robots.lo
 def assert_no_findings(target: Any, *, ignore: str | Iterable[str] = ()) -> None:
     """`robots-middleware check --strict` would pass. It runs the sitemap's sources."""
     ignored = as_strings(ignore, "ignore")
-    findings = condense(f for f in check(open_target(target), 0, lambda note: None) if f.id not in ignored)
+    findings = condense(f for f in check(open_target(target), None, lambda note: None) if f.id not in ignored)
     if findings:
         raise AssertionError("\n".join(["Expected no findings.", *map(str, findings)]))

@@ -27,8 +27,8 @@ from .support.stacks import Page
 STAR = "User-agent: *\n"
 
 
-def found(target, fetch_limit=0):
-    return list(dict.fromkeys(check(open_target(target), fetch_limit, print)))
+def found(target):
+    return list(dict.fromkeys(check(open_target(target), None, print)))
 
 
 def ids(target):
@@ -99,6 +99,69 @@ def test_a_mistake_in_a_file(in_file, text, kind, line):
     assert in_file(text) == [(kind, line)]
 
 
+@pytest.mark.parametrize(
+    ("line", "kind", "corrected"),
+    [
+        ("User-agent: * Disallow: /private/", "lines-joined", ["User-agent: *", "Disallow: /private/"]),
+        (r"User-agent: *\nDisallow: /a", "lines-joined", ["User-agent: *", "Disallow: /a"]),
+        ("Disallow: /a/Disallow: /b/", "lines-joined", ["Disallow: /a/", "Disallow: /b/"]),
+        ("User-agent: all", "unknown-bot", ["User-agent: *"]),
+        ('User-agent: "*"', "unknown-bot", ["User-agent: *"]),
+        ("User-agent:\u00a0GPTBot", "unknown-bot", ["User-agent: GPTBot"]),
+        ("User-agent: AI", "unknown-bot", ["User-agent: GPTBot", "User-agent: ClaudeBot"]),
+        ("User-agent: ChatGPT", "unknown-bot", ["User-agent: GPTBot", "User-agent: ChatGPT-User"]),
+        ("User-agent: GPTBot ClaudeBot", "unknown-bot", ["User-agent: GPTBot", "User-agent: ClaudeBot"]),
+        ("User-agent: GPTBot; AcmeBot", "unknown-bot", ["User-agent: GPTBot", "User-agent: AcmeBot"]),
+        ("User-agent: Mozilla/5.0 (compatible; GPTBot/1.2)", "unknown-bot", ["User-agent: GPTBot"]),
+        ("Disallow: /a/, /b/", "rule-misread", ["Disallow: /a/", "Disallow: /b/"]),
+        ("Allow: /a /b", "rule-misread", ["Allow: /a", "Allow: /b"]),
+        ("Disallow: / private/", "rule-misread", ["Disallow: /private/"]),
+        ("Disallow: /a/;", "rule-misread", ["Disallow: /a/"]),
+        (r"Disallow: /*\.pdf$", "rule-misread", ["Disallow: /*.pdf$"]),
+        ("Disallow: /a/ // staff only", "rule-misread", ["Disallow: /a/ # staff only"]),
+        ("Disallow: https://site.test/a?b", "rule-without-slash", ["Disallow: /a?b"]),
+        ('Disallow: "/a/"', "rule-without-slash", ["Disallow: /a/"]),
+        ("Disallow: ?print=1", "rule-without-slash", ["Disallow: /*?print=1"]),
+        ("Disallow: .pdf", "rule-without-slash", ["Disallow: /*.pdf$"]),
+        ("Block: /a", "misspelt-key", ["Disallow: /a"]),
+        ("/a/", "unreadable-line", ["Disallow: /a/"]),
+        ("https://site.test/sitemap.xml", "unreadable-line", ["Sitemap: https://site.test/sitemap.xml"]),
+        ("Sitemap: site.test/map.xml", "relative-sitemap", ["Sitemap: https://site.test/map.xml"]),
+        ("Crawl-delay: 10 seconds", "bad-crawl-delay", ["Crawl-delay: 10"]),
+    ],
+)
+def test_a_beginners_mistake_gets_the_corrected_line(tmp_path, in_file, line, kind, corrected):
+    assert in_file(f"{STAR}Allow: /x\n{line}") == [(kind, 3)]
+    assert [text for text in corrected if f"'{text}'" not in found(tmp_path / "robots.txt")[0].message] == []
+    assert in_file("\n".join([f"{STAR}Allow: /x", *corrected])) == []
+
+
+@pytest.mark.parametrize(
+    "only", ["Sitemap: https://a.test/s", "Content-Signal: search=yes", "Host: a", "Clean-param: b"]
+)
+def test_only_a_rule_ends_a_group(in_file, only):
+    assert in_file(f"User-agent: bingbot\n{only}\n\nUser-agent: BadBot\nDisallow: /x") == [("groups-fused", 2)]
+
+
+@pytest.mark.parametrize("text", ["/private/", "block /private/"])
+def test_a_text_with_no_rule_is_told_how_to_write_one(tmp_path, in_file, text):
+    assert in_file(text) == [("file-unreadable", None)]
+    told = str(found(tmp_path / "robots.txt")[0])
+    assert ("'Disallow: /private/'" in told, "UTF" in told) == (True, False)
+
+
+def test_a_hidden_site_gets_a_note(run):
+    status, printed, note = run("check", "--strict", app=Policy(indexable=False))
+    assert (status, printed, "is hidden" in note) == (0, "No findings.\n", True)
+
+
+def test_a_mark_on_the_whole_app():
+    app = noindex(flask.Flask(__name__))
+    app.get("/")(lambda: "")
+    Robots(app, Policy(origin=ORIGIN))
+    assert ids(app) == ["site-closed"]
+
+
 def test_every_real_file_can_be_checked(data):
     kinds = {finding.id for path in (data / "real-robots").iterdir() for finding in found(path)}
     assert {"noindex-line", "group-escapes"} <= kinds <= set(KINDS)
@@ -111,6 +174,11 @@ def test_every_real_file_can_be_checked(data):
         ({"indexable": False, "origin": None}, []),
         ({"origin": None}, ["no-origin"]),
         ({"tags": {"/": "noindex"}}, ["site-closed"]),
+        ({"tags": {"text/html": "noindex"}}, ["site-closed"]),
+        ({"tags": {"/": "unavailable_after: 2020-01-01"}}, ["site-closed"]),
+        ({"tags": {"/": "googlebot: noindex"}}, ["engine-blocked"]),
+        ({"tags": {"text/*": "bingbot: none"}}, ["engine-blocked"]),
+        ({"tags": {"/": "noindex", "/$": "index", "image/*": "noindex"}}, []),
         ({"tags": {"/a/": "noindex"}, "rules": Group("*", disallow="/a")}, ["noindex-hidden"]),
         ({"tags": {"/a/": "noindex"}, "rules": Group("*", disallow="/a/b")}, ["noindex-hidden"]),
         ({"indexable": False, "rules": Group("*", disallow="/")}, ["noindex-hidden"]),
@@ -161,7 +229,7 @@ def test_a_hidden_route_is_a_finding_only_if_it_was_asked_for(routed_site):
 
 def test_a_url_outside_the_sitemaps_folder():
     target = open_target(Policy(origin=ORIGIN, sitemap=Sitemap(["/blog/", "/about"])), mount="/blog")
-    assert [(finding.id, "/about" in finding.message) for finding in check(target, 0, print)] == [
+    assert [(finding.id, "/about" in finding.message) for finding in check(target, None, print)] == [
         ("sitemap-scope", True)
     ]
 

@@ -263,12 +263,12 @@ def test_every_catalogued_bot_is_recognised_by_its_own_name():
 
 def test_the_long_tail_is_loaded_only_when_enforcement_needs_it():
     code = """
-import sys
 from robots_middleware import *
+from robots_middleware.bots import _long_tail
 Policy(rules=Group("*", disallow="/")).explain("/", "SomeBot")
 Policy(rules=Group("GPTBot", disallow="/"), enforce=True).explain("/", "SomeBot")
-print("crawleruseragents" in sys.modules)
+print(bool(_long_tail.load.cache_info().currsize))
 Policy(rules=Group("*", disallow="/"), enforce=True)
-print("crawleruseragents" in sys.modules)
+print(bool(_long_tail.load.cache_info().currsize))
 """
     assert python(code).stdout.split() == ["False", "True"]

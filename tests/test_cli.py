@@ -1,6 +1,5 @@
 """The command line."""
 
-import gzip
 import io
 import itertools
 import os
@@ -13,7 +12,7 @@ import pytest
 from django.core.management import call_command
 from starlette.applications import Starlette
 
-from robots_middleware import Group, Policy, Sitemap, add_tags, in_sitemap, noindex
+from robots_middleware import Group, Policy, Sitemap, in_sitemap, noindex
 from robots_middleware._tools import files as _files
 from robots_middleware.starlette import RobotsMiddleware
 
@@ -103,39 +102,6 @@ def test_check_exit_statuses(run, file):
     file.write_text("User-agent: *\nDisallow: /")
     status, (finding,), _ = run("check", file, "--json")
     assert (status, finding["id"], finding["place"], finding["level"]) == (1, "site-closed", f"{file}:2", "error")
-
-
-def test_check_fetch_on_an_app(run, site):
-    policy = Policy(origin=ORIGIN, sitemap=Sitemap(["/", "/gone", "/draft", "/meta"]))
-    pages = [
-        Page("/gone", run=lambda: None),
-        Page("/draft", run=lambda: add_tags("noindex") or ""),
-        Page("/meta", run=lambda: "<META content='none' name=robots>"),
-    ]
-    findings = run("check", "--fetch", "--json", app=site(policy, *pages).app)[1]
-    assert [(finding["id"], finding["place"].removeprefix(ORIGIN)) for finding in findings] == [
-        ("url-error", "/gone"),
-        ("url-noindex", "/draft"),
-        ("url-noindex", "/meta"),
-    ]
-
-
-def test_check_fetch_on_a_site_is_bounded_and_keeps_to_its_origin(run):
-    def answer(path, body):
-        pages = "".join(f"<loc>{base}/{n}</loc>" for base in (other.url, site.url) for n in range(9))
-        return {
-            "/robots.txt": (200, {}, f"Sitemap: {site.url}/index\nSitemap: {other.url}/index".encode()),
-            "/index": (200, {}, f"<sitemapindex><loc>{site.url}/index</loc><loc>{site.url}/a.gz</loc>".encode()),
-            "/a.gz": (200, {}, gzip.compress(f"<urlset>{pages}".encode())),
-            "/0": (301, {"Location": other.url}, b""),
-        }.get(path, (200, {}, b""))
-
-    with stand_in(answer) as site, stand_in(answer) as other:
-        _, findings, note = run("check", site.url, "--fetch", "--limit", "3", "--json")
-    assert [finding["id"] for finding in findings] == ["url-redirects", "sitemap-dropped"]
-    assert (len(site.seen), other.seen) == (6, [])
-    assert f"another origin: {other.url}/index" in note
-    assert "Stopped after 3 URLs; the sitemap has more." in note
 
 
 def test_build_out_writes_what_is_served_and_keeps_it_on_failure(run, tmp_path):

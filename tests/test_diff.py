@@ -5,7 +5,7 @@ import random
 from itertools import product
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from robots_middleware import Enforce, Group, Policy, RobotsTxt, Sitemap, bots, cli, nofollow, noindex, robots_tag
@@ -53,6 +53,7 @@ PATHS = ["/" + "".join(letters) for length in range(8) for letters in product("a
 
 
 @given(rules, rules, rules)
+@example([("Disallow", "/")], [], [("Allow", "/"), ("Allow", "/$")])
 @settings(max_examples=250)
 def test_it_agrees_with_brute_force(shared, only_old, only_new):
     old, new = (

@@ -51,6 +51,9 @@ listed = lambda *host: re.findall("<loc>(.*?)<", get("/sitemap.xml", *host).cont
 seen = {"www": listed(), "shop": listed("shop.example.com")}
 seen["languages"] = sorted(set(re.findall('hreflang="(.*?)"', get("/sitemap.xml").content.decode())))
 seen["tags"] = [get(path).get("X-Robots-Tag") for path in ("/", "/thanks/")]
+with contextlib.redirect_stdout(printed := io.StringIO()), contextlib.suppress(SystemExit):
+    call_command("robots", "check", "--crawl", "--json", "--host", "shop.example.com")
+seen["findings"] = json.loads(printed.getvalue())
 shop.add_child(instance=HomePage(title="Sale", slug="sale", live=False)).save_revision().publish()
 seen["published"] = listed("shop.example.com")
 with override_settings(ROBOTS_POLICY=Policy(origin="https://www.example.com", sitemap=Sitemap(discover=True))):
@@ -83,6 +86,7 @@ def test_the_recipe(tmp_path):
         "shop": ["https://shop.example.com/"],
         "languages": ["en", "fr"],
         "tags": [None, "noindex"],
+        "findings": [],
         "published": ["https://shop.example.com/", "https://shop.example.com/sale/"],
         "discovered": ["https://www.example.com/search/"],
     }

@@ -1,8 +1,8 @@
 """Outgoing HTTP requests, limited in size and in total time."""
 
 import time
-from collections.abc import Mapping
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, Self, TypeAlias
 from urllib.parse import urljoin, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
@@ -20,6 +20,10 @@ class Fetched(NamedTuple):
     status: int
     headers: HTTPHeaderDict
     body: bytes
+
+
+# How many bytes of a body to read, or a function that tells that from its headers.
+Limit: TypeAlias = int | Callable[[HTTPHeaderDict], int]
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
@@ -64,7 +68,7 @@ def connections_to(url: str, most: int = 1) -> urllib3.PoolManager:
 def fetch(
     url: str,
     *,
-    limit: int,
+    limit: Limit,
     timeout: float,
     json: object = None,
     headers: Mapping[str, str] | None = None,
@@ -92,9 +96,9 @@ def fetch(
             redirect=False,
             preload_content=False,
         )
-        body = bytearray()
+        body, most = bytearray(), limit(response.headers) if callable(limit) else limit
         try:
-            while len(body) < limit and (chunk := response.read1(min(limit - len(body), 65536))):
+            while len(body) < most and (chunk := response.read1(min(most - len(body), 65536))):
                 body += chunk
                 if clock.monotonic() > deadline:
                     raise TimeoutError

@@ -29,6 +29,8 @@ class Explanation(NamedTuple):
     tag_sources: tuple[tuple[str, str], ...] = ()
     in_sitemap: bool | None = None
     sitemap_note: str = ""
+    # For a running site: the status that the page answers with. The tags are then those that it sent.
+    answer: str | None = None
 
     @property
     def verdict(self) -> str:
@@ -45,10 +47,13 @@ class Explanation(NamedTuple):
         return facts if self.refused is None else [*facts, ("refused", "yes" if self.refused else "no")]
 
     def about_page(self) -> list[tuple[str, str]]:
+        facts = [("answer", self.answer)] if self.answer else []
         if self.tags is None:
-            return []
-        facts = [("tags", ", ".join(self.tags) or "none")]
+            return facts
+        facts += [("tags", ", ".join(self.tags) or "none")]
         facts += [("", f"{tags} from {source}") for source, tags in self.tag_sources]
+        if self.answer:
+            return facts
         listed = "listed" if self.in_sitemap else "unknown" if self.in_sitemap is None else "not listed"
         return [*facts, ("sitemap", f"{listed} ({self.sitemap_note})" if self.sitemap_note else listed)]
 

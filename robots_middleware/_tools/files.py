@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import urljoin
 
 from .._engine.rulebook import Rulebook
-from .._plumbing.fetch import Fetched, fetch
+from .._plumbing.fetch import Fetched, Limit, fetch
 from .._plumbing.urls import normal_target, target_of
 from ..robots_txt._document import RobotsTxt, named
-from ..robots_txt._lines import MAX_FILE_BYTES
+from ..robots_txt._lines import MAX_FILE_BYTES, SITEMAP
+from .crawling.client import over_the_network
+from .crawling.markup import Markup, bytes_wanted
+from .crawling.sitemap_files import is_on, read_all
 from .explanation import Explanation, explain_rules
 
 MAX_REDIRECTS = 5
@@ -35,8 +38,41 @@ class FileTarget:
     def started(self) -> Iterator[None]:
         yield
 
+    @property
+    def sitemap_urls(self) -> list[str]:
+        return list(dict.fromkeys(line.value for line in self.document._lines if line.kind == SITEMAP and line.value))
+
     def listed_urls(self) -> list[str] | None:
-        return None
+        """Those of a running site. None for a file, or a site that names no sitemap of its own."""
+        if self.origin is None:
+            return None
+        files, urls = read_all(over_the_network(self.origin), self.sitemap_urls, self.origin), None
+        for file in files:
+            if file.problem:
+                raise OSError(f"{file.url}: {file.problem}")
+            urls = urls or []
+            urls += [] if file.is_index else [entry.url for entry in file.entries]
+        return urls
+
+    def with_live_tags(self, explanations: list[Explanation]) -> list[Explanation]:
+        """Explanations of one URL, with the tags that the running site sends for it."""
+        url = explanations[0].url
+        if self.origin is None or not (url.startswith("/") or is_on(url, self.origin)):
+            return explanations
+        url = self.origin + normal_target(url)
+        try:
+            response = get(url, bytes_wanted)
+        except OSError as error:
+            return [each._replace(answer=f"none ({error})") for each in explanations]
+        markup = Markup(url, response)
+        sent = {"the X-Robots-Tag header": markup.header_tags, "a meta tag": markup.meta_tags}
+        location = response.headers.get("Location", "") if 300 <= response.status < 400 else ""
+        facts: dict[str, Any] = {
+            "answer": f"{response.status}" + (f", to {location:.200}" if location else ""),
+            "tags": tuple(dict.fromkeys(map(str, markup.tags))),
+            "tag_sources": tuple((source, ", ".join(map(str, tags))) for source, tags in sent.items() if tags),
+        }
+        return [each._replace(**facts) for each in explanations]
 
     def explain(self, url: str, agent: str) -> Explanation:
         explanation = explain_rules(self.rulebook, url, normal_target(url), agent)
@@ -46,7 +82,7 @@ class FileTarget:
         return explanation._replace(allowed=allowed, rule=str(self.problem))
 
 
-def get(url: str, limit: int) -> Fetched:
+def get(url: str, limit: Limit) -> Fetched:
     return fetch(url, limit=limit, timeout=TIMEOUT)
 
 

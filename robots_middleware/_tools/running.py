@@ -4,19 +4,22 @@ import asyncio
 import inspect
 import io
 import sys
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from urllib3 import HTTPHeaderDict
 
-from .._plumbing.fetch import USER_AGENT, Fetched
+from .._plumbing.fetch import USER_AGENT, Fetched, Limit
+from .._plumbing.reloading import Progress
 from .._plumbing.urls import DEFAULT_PORTS
 from .._plumbing.waiting import start
 
 TIMEOUT = 10
 LIFESPAN_SECONDS = 60
+_Answer = Fetched | Exception
 
 
 def is_asgi(app: Any) -> bool:
@@ -71,12 +74,41 @@ class RunningApp:
                 loop.close()
             self.loop = None
 
-    def get(self, url: str, limit: int) -> Fetched:
-        if self.loop is None:
-            return start(lambda: self._get_wsgi(url, limit)).result(TIMEOUT)
-        return asyncio.run_coroutine_threadsafe(self._get_asgi(url, limit), self.loop).result(TIMEOUT + 1)
+    def get_each(self, urls: Sequence[str], limit: Limit) -> list[_Answer]:
+        """They are handed over together, since waking another thread for each would cost more than most pages do."""
+        pending, answers, progress = deque(urls), list[_Answer](), Progress()
 
-    def _get_wsgi(self, url: str, limit: int) -> Fetched:
+        def give(answer: _Answer) -> None:
+            answers.append(answer)
+            progress.count += 1
+
+        if self.loop is None:
+            work = start(lambda: self._get_each_wsgi(pending, limit, give))
+        else:
+            work = asyncio.run_coroutine_threadsafe(self._get_each_asgi(pending, limit, give), self.loop)
+        if not progress.outlasts(work, TIMEOUT * 1.1):
+            work.result()
+            return answers
+        # A thread cannot be stopped, so the rest get another.
+        pending.clear()
+        answered = [*answers, TimeoutError(f"no complete answer within {TIMEOUT} s")][: len(urls)]
+        return answered + self.get_each(urls[len(answered) :], limit) if urls[len(answered) :] else answered
+
+    def _get_each_wsgi(self, urls: deque[str], limit: Limit, give: Callable[[_Answer], None]) -> None:
+        while urls:
+            try:
+                give(self._get_wsgi(urls.popleft(), limit))
+            except Exception as error:
+                give(error)
+
+    async def _get_each_asgi(self, urls: deque[str], limit: Limit, give: Callable[[_Answer], None]) -> None:
+        while urls:
+            try:
+                give(await self._get_asgi(urls.popleft(), limit))
+            except Exception as error:
+                give(error)
+
+    def _get_wsgi(self, url: str, limit: Limit) -> Fetched:
         parts = urlsplit(url)
         environ = {
             "REQUEST_METHOD": "GET",
@@ -99,21 +131,21 @@ class RunningApp:
         body = bytearray()
 
         def start_response(status: str, headers: Any, exc_info: Any = None) -> Any:
-            head[:] = int(status[:3]), headers
+            head[:] = _head(int(status[:3]), headers, limit)
             return body.extend
 
         chunks = self._app(environ, start_response)
         try:
             for chunk in chunks:
                 body += chunk
-                if len(body) >= limit:
+                if head and len(body) >= head[2]:
                     break
         finally:
             if hasattr(chunks, "close"):
                 chunks.close()
-        return Fetched(head[0], HTTPHeaderDict(head[1]), bytes(body))
+        return Fetched(head[0], head[1], bytes(body[: head[2]]))
 
-    async def _get_asgi(self, url: str, limit: int) -> Fetched:
+    async def _get_asgi(self, url: str, limit: Limit) -> Fetched:
         parts = urlsplit(url)
         scope = {
             "type": "http",
@@ -132,17 +164,35 @@ class RunningApp:
         }
         inbox: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
         inbox.put_nowait({"type": "http.request"})
-        head: dict[str, Any] = {}
+        head: list[Any] = []
         body = bytearray()
 
         async def send(message: dict[str, Any]) -> None:
             if message["type"] == "http.response.start":
-                head.update(message)
-            elif len(body) < limit:
-                body.extend(message.get("body", b""))
-            elif inbox.empty():
-                inbox.put_nowait({"type": "http.disconnect"})
+                texts = [
+                    (name.decode("latin-1"), value.decode("latin-1")) for name, value in message.get("headers", ())
+                ]
+                head[:] = _head(message["status"], texts, limit)
+                return
+            body.extend(message.get("body", b""))
+            if message.get("more_body") and len(body) >= head[2]:
+                # The rest is not wanted, and may never end.
+                task.cancel()
+                await asyncio.sleep(0)
 
-        await asyncio.wait_for(self._app(scope, inbox.get, send), TIMEOUT)
-        headers = [(name.decode("latin-1"), value.decode("latin-1")) for name, value in head.get("headers", ())]
-        return Fetched(head["status"], HTTPHeaderDict(headers), bytes(body))
+        task = asyncio.ensure_future(self._app(scope, inbox.get, send))
+        timer = asyncio.get_running_loop().call_later(TIMEOUT, task.cancel)
+        try:
+            await task
+        except asyncio.CancelledError:
+            if not (head and len(body) >= head[2]):
+                raise TimeoutError(f"no complete answer within {TIMEOUT} s") from None
+        finally:
+            timer.cancel()
+        return Fetched(head[0], head[1], bytes(body[: head[2]]))
+
+
+def _head(status: int, pairs: list[tuple[str, str]], limit: Limit) -> tuple[int, HTTPHeaderDict, int]:
+    """With how many bytes of the body to read."""
+    headers = HTTPHeaderDict(pairs)
+    return status, headers, limit(headers) if callable(limit) else limit

@@ -20,10 +20,16 @@ _Entry = tuple[str, Callable[[str], object] | None, Bot, list[str]]
 @cache
 def load() -> list[_Entry]:
     """Each entry's literal text, or the search function for the few that are real regular expressions."""
-    from crawleruseragents import CRAWLER_USER_AGENTS_DATA
+    import json
+    from importlib.util import find_spec
+    from pathlib import Path
 
+    # Importing the package would read this file in the locale's encoding, and fail in some.
+    package = find_spec("crawleruseragents")
+    assert package is not None
+    data = Path(package.origin or "").with_name("crawler-user-agents.json").read_bytes()
     entries: list[_Entry] = []
-    for entry in CRAWLER_USER_AGENTS_DATA:
+    for entry in json.loads(data):
         pattern, tags = entry["pattern"], entry.get("tags", [])
         literal = not re.search(r"[\[\]()|*+?^$]|\\[A-Za-z]", pattern)
         name = re.sub(r"\[(\w)\w\]", r"\1", pattern).replace("\\", "").strip("^$/ ")

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 from .._plumbing.errors import PolicyError, log
 from .._tools.changes.lock_file import DEFAULT_NAME as LOCK_NAME
 from ..sitemap._indexnow import ENDPOINT
-from . import _changes, _commands, _logs
+from . import _changes, _check, _commands, _logs
 from ._output import Output
 
 _TARGET_HELP = "a robots.txt file, - for standard input, a site's URL, or module:attribute naming an app or a policy"
@@ -22,9 +22,9 @@ class _Parser(argparse.ArgumentParser):
         raise PolicyError(f"{message} (see {self.prog} --help)")
 
 
-def _positive(text: str) -> int:
-    if not text.isdecimal() or not int(text):
-        raise argparse.ArgumentTypeError("expected a whole number of 1 or more")
+def _whole_number(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError("expected a whole number, or 0 for no limit")
     return int(text)
 
 
@@ -48,11 +48,13 @@ def add_commands(parser: argparse.ArgumentParser, *, with_target: bool) -> Any:
     test = command(_commands.test)
     test.add_argument("urls", nargs="+", metavar="URL", help="a path or a whole URL")
     test.add_argument("--agent", action="append", metavar="NAME", help="a bot's name or a whole User-Agent; repeatable")
-    check = command(_commands.check)
+    check = command(_check.check)
     check.add_argument("--strict", action="store_true", help="fail on warnings too")
     check.add_argument("--ignore", action="append", default=[], metavar="ID", help="leave out a kind of finding")
     check.add_argument("--fetch", action="store_true", help="also request the URLs in the sitemap")
-    check.add_argument("--limit", type=_positive, default=500, metavar="N", help="the most URLs to request (500)")
+    check.add_argument("--crawl", action="store_true", help="do that, and follow links from the home page")
+    check.add_argument("--limit", type=_whole_number, default=500, metavar="N", help="the most URLs (500); 0 for all")
+    check.add_argument("--csv", action="store_true", help="print a row for each finding")
     routes = command(_commands.routes)
     routes.add_argument("--agent", default="Googlebot", metavar="NAME", help="(Googlebot)")
     routes.add_argument("--own", action="store_true", help="leave out the routes of frameworks and installed packages")

@@ -7,13 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from .._plumbing.errors import PolicyError, suggest
+from .._plumbing.errors import PolicyError
 from .._plumbing.reloading import Progress
 from .._plumbing.urls import routed, target_of
 from .._plumbing.waiting import start
 from .._tools.apps import AppTarget, SiteView
-from .._tools.audit import run as audit
-from .._tools.audit.findings import ERROR, KINDS, condense
 from .._tools.explanation import Explanation
 from .._tools.files import FileTarget
 from .._tools.static_files import write_static_files
@@ -59,6 +57,8 @@ def test(options: Namespace, output: Output) -> int:
         check_url(url)
     with _opened(options) as target:
         results = [[target.explain(url, agent) for agent in options.agent or MAJOR_BOTS] for url in options.urls]
+    if isinstance(target, FileTarget):
+        results = list(map(target.with_live_tags, results))
     output.data([_as_data(explanation) for row in results for explanation in row])
     for row in results:
         first = row[0]
@@ -77,30 +77,6 @@ def test(options: Namespace, output: Output) -> int:
 def _as_data(explanation: Explanation) -> dict[str, Any]:
     sources = [{"source": source, "tags": tags} for source, tags in explanation.tag_sources]
     return explanation._asdict() | {"tag_sources": sources}
-
-
-def check(options: Namespace, output: Output) -> int:
-    """Look for mistakes.
-
-    Exits with 1 if there are errors or, with --strict, warnings.
-    """
-    for unknown in set(options.ignore).difference(KINDS):
-        raise PolicyError(f"--ignore: no finding is called {unknown!r}; {suggest(unknown, KINDS)}")
-    with _opened(options) as target:
-        if options.fetch and not (target.running if isinstance(target, AppTarget) else target.origin):
-            raise PolicyError("--fetch needs a site's URL or an app, not a file or a policy")
-        found = audit.check(target, options.limit if options.fetch else 0, output.note)
-        findings = condense(finding for finding in found if finding.id not in options.ignore)
-    fields = ("id", "level", "place", "line", "message", "remedy")
-    output.data([{field: getattr(finding, field) for field in fields} for finding in findings])
-    for finding in findings:
-        output.line(f"{finding.place}: ", finding.level, f" [{finding.id}] {finding.message}")
-        output.line(f"  {finding.remedy}")
-    errors = sum(finding.level == ERROR for finding in findings)
-    output.line(
-        f"{counted(errors, 'error')}, {counted(len(findings) - errors, 'warning')}." if findings else "No findings."
-    )
-    return 1 if errors or (findings and options.strict) else 0
 
 
 def routes(options: Namespace, output: Output) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
 from .._plumbing.errors import PolicyError
-from ._document import RobotsTxt, is_oversized, is_unreadable, named, render
+from ._document import RobotsTxt, is_oversized, named, render, why_unreadable
 from ._group import Group
 from ._lines import MAX_FILE_BYTES
 
@@ -30,11 +30,8 @@ def _check_part(part: object) -> Part:
         raise PolicyError(f"rules: expected Group, RobotsTxt or pathlib.Path, not {part!r:.80}{fix}")
     if is_oversized(part):
         raise PolicyError(f"rules: {part._source} is over 500 KiB, where crawlers stop reading; shorten it")
-    if is_unreadable(part):
-        raise PolicyError(
-            f"rules: {part._source} has no readable robots.txt line; "
-            "if it is UTF-16 or an HTML page, save the rules as plain UTF-8 text"
-        )
+    if why := why_unreadable(part):
+        raise PolicyError(f"rules: {part._source} has no readable robots.txt line; {why}")
     return part
 
 

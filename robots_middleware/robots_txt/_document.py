@@ -81,7 +81,13 @@ def is_oversized(document: RobotsTxt) -> bool:
     return document._size > MAX_FILE_BYTES
 
 
-def is_unreadable(document: RobotsTxt) -> bool:
-    """It has content, but not one line that a crawler would understand."""
+def why_unreadable(document: RobotsTxt) -> str | None:
+    """None, unless it has content but not one line that a crawler would understand."""
     content = [line for line in document._lines if line.kind != BLANK]
-    return bool(content) and not any(line.is_readable for line in content)
+    if not content or any(line.is_readable for line in content):
+        return None
+    text = content[0].text
+    if any("\0" in line.text for line in content) or text.startswith(("<", "{\\rtf")):
+        return "it is UTF-16, HTML or another format; save the rules as plain UTF-8 text"
+    path = next((word for word in text.split() if word.startswith("/") and word.isprintable()), "/private/")
+    return f"to keep crawlers out of {path:.100}, write 'User-agent: *', and 'Disallow: {path:.100}' on the next line"

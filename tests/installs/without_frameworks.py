@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from robots_middleware import Enforce, Group, Policy, PolicyError, Sitemap, asgi, bots, noindex, wsgi
+from robots_middleware import Enforce, Group, Policy, PolicyError, Sitemap, asgi, bots, cli, noindex, wsgi
 
 from ..support.clients import GOOGLEBOT, GPTBOT, ORIGIN, Client
 
@@ -49,6 +49,12 @@ def test_the_plain_adapters_do_the_whole_job(adapter, page, tmp_path):
 def test_an_optional_feature_names_its_extra(make, extra):
     with pytest.raises(PolicyError, match=rf"install robots-middleware\[{extra}\]"):
         make()
+
+
+def test_an_app_can_be_crawled(capsys):
+    app = wsgi.RobotsMiddleware(wsgi_page, Policy(origin=ORIGIN, sitemap=Sitemap("/a")))
+    assert cli.run(["check", "--crawl"], program="test", app=app) == 1
+    assert "[url-noindex]" in capsys.readouterr().out
 
 
 def test_the_command_line_works():

@@ -1,6 +1,5 @@
 """The kinds of finding. Their ids are stable: users pass them to --ignore and silence them in Django."""
 
-from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -9,8 +8,8 @@ MOST_OF_A_KIND = 5
 
 # id: level, remedy
 KINDS = {
-    "site-closed": (ERROR, "Remove the rule. For a staging site, use Policy(indexable=False) instead."),
-    "engine-blocked": (WARNING, "Remove the rule, unless you mean to leave that search engine."),
+    "site-closed": (ERROR, "Remove the rule or the tag. For a staging site, use Policy(indexable=False) instead."),
+    "engine-blocked": (WARNING, "Remove the rule or the tag, unless you mean to leave that search engine."),
     "groups-fused": (ERROR, "End the first group with a rule line; an empty 'Disallow:' will do."),
     "group-escapes": (WARNING, "A named group replaces '*'. Repeat those rules in it, or use Group(inherit=True)."),
     "assets-blocked": (WARNING, "Allow CSS and scripts: search engines render a page before they rank it."),
@@ -24,12 +23,14 @@ KINDS = {
     ),
     "rule-outside-group": (ERROR, "Put a User-agent line above it."),
     "rule-without-slash": (ERROR, "Start the pattern with '/', and leave out the scheme and host."),
+    "rule-misread": (WARNING, "Give one path on each line, spelt as it is in the URL."),
+    "lines-joined": (WARNING, "Give each key a line of its own."),
     "bad-crawl-delay": (WARNING, "Give a number of seconds, such as 5 or 0.5."),
     "noindex-line": (WARNING, "Remove it, and send the header with @noindex or Policy(tags=...)."),
     "relative-sitemap": (ERROR, "Give the whole URL, with scheme and host."),
     "ai-signal-spelling": (WARNING, "Content-Signal takes ai-train=no; Content-Usage takes train-ai=n."),
     "file-too-large": (ERROR, "Shorten it below 500 KiB, with wildcards for instance."),
-    "file-unreadable": (ERROR, "Serve or save the rules as plain UTF-8 text."),
+    "file-unreadable": (ERROR, "A robots.txt is plain text: User-agent lines, each followed by its rules."),
     "file-unreachable": (ERROR, "Make /robots.txt answer 200, or 404 if there are no rules."),
     "file-missing": (WARNING, "Serve /robots.txt with status 200 if you meant to have rules."),
     "no-origin": (WARNING, "Set Policy(origin='https://your.site')."),
@@ -51,6 +52,18 @@ KINDS = {
     "url-error": (ERROR, "Mend the page, or take it out of the sitemap."),
     "url-redirects": (WARNING, "List the URL that it redirects to."),
     "url-noindex": (ERROR, "Take the page out of the sitemap, or remove its noindex."),
+    "url-disallowed": (WARNING, "Take the page out of the sitemap, or allow it in robots.txt."),
+    "url-canonical": (WARNING, "List the canonical URL instead, or give the page one canonical that is its own URL."),
+    "url-unlisted": (WARNING, "List the page. If it is not meant for search, mark it noindex or give it a canonical."),
+    "url-orphan": (WARNING, "Link to the page, or take it out of the sitemap."),
+    "link-broken": (ERROR, "Mend the link, or the page that it leads to."),
+    "redirect-chain": (WARNING, "Redirect straight to the last URL, and link to that one."),
+    "hreflang-no-return": (WARNING, "Have each language's page name all the others, by their final URLs."),
+    "site-hidden": (WARNING, "If this is the live site, remove the noindex: see indexable= and tags= in its policy."),
+    "fetch-incomplete": (
+        WARNING,
+        "What was not requested was not checked. --limit 0 lifts the limits on URLs and time.",
+    ),
 }
 
 
@@ -59,6 +72,7 @@ class Finding(NamedTuple):
     source: str
     message: str
     line: int | None = None
+    url: str | None = None
 
     @property
     def level(self) -> str:
@@ -76,15 +90,19 @@ class Finding(NamedTuple):
         return f"{self.place}: {self.level} [{self.id}] {self.message} {self.remedy}"
 
 
+def by_kind(findings: Iterable[Finding]) -> list[list[Finding]]:
+    """Errors first."""
+    groups: dict[str, list[Finding]] = {}
+    for finding in dict.fromkeys(findings):
+        groups.setdefault(finding.id, []).append(finding)
+    return sorted(groups.values(), key=lambda group: group[0].level != ERROR)
+
+
 def condense(findings: Iterable[Finding]) -> list[Finding]:
-    """Errors first, and only the first few of each kind."""
-    unique = list(dict.fromkeys(findings))
-    totals, seen = Counter(finding.id for finding in unique), Counter[str]()
+    """Only the first few of each kind."""
     kept = []
-    for finding in unique:
-        seen[finding.id] += 1
-        if seen[finding.id] == MOST_OF_A_KIND and (more := totals[finding.id] - MOST_OF_A_KIND):
-            kept.append(finding._replace(message=f"{finding.message} There are {more:,} more like it."))
-        elif seen[finding.id] <= MOST_OF_A_KIND:
-            kept.append(finding)
-    return sorted(kept, key=lambda finding: finding.level != ERROR)
+    for group in by_kind(findings):
+        kept += group[:MOST_OF_A_KIND]
+        if more := len(group[MOST_OF_A_KIND:]):
+            kept[-1] = kept[-1]._replace(message=f"{kept[-1].message} There are {more:,} more like it.")
+    return kept

@@ -1,6 +1,6 @@
 """Mistakes in what a robots.txt tells crawlers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from ..._engine.rulebook import Rulebook
 from ..._plumbing.training_signal import TRAINING_SIGNAL
@@ -17,7 +17,7 @@ MAIN_ENGINES = ("Googlebot", "bingbot")
 ANY_PAGE = "/~~"
 _ASSET_FOLDERS = ("/~/", "/static/", "/assets/", "/css/", "/js/", "/_next/static/", "/wp-content/themes/")
 # Each sample is matched against each group, and a file may be hostile.
-_MOST_SAMPLES = 200
+_MOST_SAMPLES = 200_000
 
 
 def section_of(rules: Rulebook, agent: str) -> Section:
@@ -34,11 +34,18 @@ def shut_out(rules: Rulebook) -> set[str]:
     return {name for name in MAIN_ENGINES if not all(map(section_of(rules, name).allows, ("/", ANY_PAGE)))}
 
 
-def check_meaning(rules: Rulebook, source: str, *, live: bool = True, assets: Sequence[str] = ()) -> Iterator[Finding]:
+def check_meaning(
+    rules: Rulebook,
+    source: str,
+    *,
+    live: bool = True,
+    assets: Sequence[str] = (),
+    note: Callable[[str], object] = lambda text: None,
+) -> Iterator[Finding]:
     if live:
         yield from _check_engines(rules, source)
         yield from _check_assets(section_of(rules, "Googlebot"), source, assets)
-    yield from _check_escapes(rules, source)
+    yield from _check_escapes(rules, source, note)
     yield from _check_consent(rules, source)
     yield from _check_names(rules, source)
 
@@ -96,18 +103,23 @@ def _check_assets(section: Section, source: str, folders: Sequence[str]) -> Iter
                 yield Finding("assets-blocked", source, message, rule.line.number)
 
 
-def _check_escapes(rules: Rulebook, source: str) -> Iterator[Finding]:
+def _check_escapes(rules: Rulebook, source: str, note: Callable[[str], object]) -> Iterator[Finding]:
     everyone = rules.sections.everyone
     # Where '*' is shut out of everything, a named group is there in order to differ.
     if not everyone.allows(ANY_PAGE):
         return
-    hidden = [(sample(pattern), rule) for pattern, rule in everyone.patterns() if not rule.allow][:_MOST_SAMPLES]
-    hidden = [(target, rule) for target, rule in hidden if not everyone.allows(target)]
-    for block in rules.sections.blocks[:_MOST_SAMPLES]:
+    hidden = [(sample(pattern), rule) for pattern, rule in everyone.patterns() if not rule.allow]
+    hidden, tried = [(target, rule) for target, rule in hidden if not everyone.allows(target)], 0
+    for block in rules.sections.blocks:
         names = [name for line in block.agents if (name := name_in(line.value)) and _obeys_star(name)]
         if not names or "*" in names:
             continue
         section = rules.sections.by_token[names[0].lower()]
+        if is_closed(section):
+            continue
+        if (tried := tried + len(hidden)) > _MOST_SAMPLES:
+            note(f"The groups from line {block.agents[0].number} of {source} on were not compared with '*'.")
+            return
         # An Allow for the very path is deliberate. `Allow: /` rarely is.
         escaped = [
             rule for target, rule in hidden if (own := section.winner(target)) is None or (own.allow and own.length < 2)

@@ -1,91 +1,116 @@
-"""Requests the URLs that a sitemap lists, and reports those that should not be in it."""
+"""What is wrong with the pages that a crawl has seen."""
 
-import html
-import re
-import time
-import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 
-from ..._plumbing.fetch import Fetched
-from ..._plumbing.urls import split_url
-from ...tags._directives import Tags, parse
+from ..._plumbing.urls import routed, target_of
+from ..crawling.crawl import Crawl, Page
 from .findings import Finding
+from .sitemap_entries import hreflang_problem
 
-MAX_PAGE_BYTES = 500_000
-MAX_SITEMAP_BYTES = 52_428_800
-MAX_SITEMAP_FILES = 20
-TOTAL_SECONDS = 300
-
-Get = Callable[[str, int], Fetched]
-
-_LOC = re.compile(r"<loc>\s*(?:<!\[CDATA\[)?([^<\]]{1,4096})")
-_META = re.compile(r"<meta\s[^<>]{1,1000}>", re.IGNORECASE)
-_ROBOTS_NAME = re.compile(r"""name\s*=\s*["']?(?:robots|googlebot)["'\s/>]""", re.IGNORECASE)
-_NOINDEX_CONTENT = re.compile(r"""content\s*=\s*["']?(?:[^"']*[\s,])?(?:noindex|none)\b""", re.IGNORECASE)
+# The page is there, but is not for a crawler.
+_GUARDED = (401, 402, 403, 405, 407, 451)
 
 
-def locs_in(xml: bytes) -> Iterator[str]:
-    # Not an XML parser: the file may be hostile, and the URLs are all that is wanted.
-    return (html.unescape(match[1].strip()) for match in _LOC.finditer(xml.decode("utf-8", "replace")))
+def check_pages(crawl: Crawl, *, knows_all_listed: bool, knows_origin: bool = True) -> Iterator[Finding]:
+    """Without `knows_origin`, the crawl's origin is made up, so only a canonical's path can be judged."""
+    home = crawl.home.way()[-1]
+    began = isinstance(home, Page) and 200 <= home.status < 300
+    if crawl.follows_links and not began:
+        yield _about_home(crawl.home, home)
+    is_whole = crawl.follows_links and began and not (crawl.stopped or crawl.first_in_trap)
+    # A link to a redirect is a link to where that leads.
+    referred = {
+        step for page in crawl.pages.values() if page.redirect and page.is_referred_to for step in page.way()
+    } | set(crawl.home.way())
+    linked = {step: page for page in crawl.pages.values() if page.linked_from for step in page.way()[-1:]}
+    for page in crawl.pages.values():
+        is_canonical = all(_is_itself(page, named, knows_origin) for named in page.canonicals)
+        is_indexable = page.status == 200 and not page.is_noindex and is_canonical
+        if page.listed_in:
+            yield from _check_listed(page, is_canonical)
+            if is_whole and 200 <= page.status < 300 and not page.is_referred_to and page not in referred:
+                yield _finding("url-orphan", page, f"{page.listed_in} lists it, but no page links to it.")
+        elif crawl.follows_links and knows_all_listed and is_indexable and page.is_html and page in linked:
+            yield _finding("url-unlisted", page, f"{_how_found(linked[page])}, but it is not in the sitemap.")
+        if page in linked and _is_dead(page):
+            through = "" if linked[page] is page else f" through {linked[page].url}"
+            yield _finding("link-broken", page, f"{_how_found(linked[page])}{through}, but {_outcome(page)}.")
+        if page.redirect and (page.listed_in or page.linked_from or page is crawl.home):
+            yield from _check_redirects(page)
+        if is_indexable:
+            yield from _check_alternates(page)
+    for code, url in crawl.languages.items():
+        if problem := hreflang_problem(code):
+            yield Finding("hreflang-unsupported", url, f"Google ignores its hreflang {code!r:.40}: {problem}.", url=url)
 
 
-def hides_from_search(tags: Tags | Iterable[str]) -> bool:
-    """`tags` holds directives, or the lines of an X-Robots-Tag header."""
-    found = (d for item in tags for d in (parse(item, lenient=True) if isinstance(item, str) else [item]))
-    return any(directive.name == "noindex" and directive.agent in ("", "googlebot") for directive in found)
+def _finding(kind: str, page: Page, message: str) -> Finding:
+    return Finding(kind, page.url, message, url=page.url)
 
 
-def listed_urls(get: Get, sitemaps: Iterable[str], origin: str, problems: list[Finding]) -> Iterator[str]:
-    """The URLs in these sitemaps and in their children. Nothing on another origin is fetched or given."""
-    pending = [url for url in dict.fromkeys(sitemaps) if is_on(url, origin)]
-    for url in pending:
-        if pending.index(url) == MAX_SITEMAP_FILES:
-            return
-        try:
-            response = get(url, MAX_SITEMAP_BYTES)
-            if response.status != 200:
-                raise OSError(f"status {response.status}")
-            body = response.body
-            if body.startswith(b"\x1f\x8b"):
-                body = zlib.decompressobj(31).decompress(body, MAX_SITEMAP_BYTES)
-        except (OSError, zlib.error) as error:
-            problems.append(Finding("sitemap-failed", url, f"It cannot be read: {error}."))
-            continue
-        urls = list(dict.fromkeys(locs_in(body)))
-        ours = [loc for loc in urls if is_on(loc, origin)]
-        if len(ours) < len(urls):
-            message = f"{len(urls) - len(ours):,} of its URLs are not on {origin}, and were not requested."
-            problems.append(Finding("sitemap-dropped", url, message))
-        if b"<sitemapindex" in body[:2000]:
-            pending += [loc for loc in ours[:MAX_SITEMAP_FILES] if loc not in pending]
-        else:
-            yield from ours
+def _url(step: Page | str) -> str:
+    return step.url if isinstance(step, Page) else f"{step:.200}"
 
 
-def is_on(url: str, origin: str) -> bool:
-    return (split_url(url) or ("",))[0] == origin
+def _how_found(page: Page) -> str:
+    if page.linked_from:
+        return f"{page.linked_from.url} links to it"
+    return f"{page.listed_in} lists it" if page.listed_in else "It is the home page"
 
 
-def check_pages(get: Get, urls: Iterable[str], limit: int, note: Callable[[str], None]) -> Iterator[Finding]:
-    deadline = time.monotonic() + TOTAL_SECONDS
-    for count, url in enumerate(urls):
-        if count == limit or time.monotonic() > deadline:
-            note(f"Stopped after {count:,} URLs; the sitemap has more.")
-            return
-        try:
-            response = get(url, MAX_PAGE_BYTES)
-        except Exception as error:
-            yield Finding("url-error", url, f"The request failed: {error!r:.200}.")
-            continue
-        if 300 <= response.status < 400:
-            yield Finding("url-redirects", url, f"It redirects to {response.headers.get('Location', ''):.200}.")
-        elif response.status != 200:
-            hint = " Does the app accept this host? In Django, see ALLOWED_HOSTS." if response.status == 400 else ""
-            yield Finding("url-error", url, f"It answers {response.status}.{hint}")
-        elif hides_from_search(response.headers.getlist("X-Robots-Tag")) or _has_meta_noindex(response.body):
-            yield Finding("url-noindex", url, "It is in the sitemap, but says noindex.")
+def _is_dead(page: Page) -> bool:
+    return bool(page.failure) or (page.status >= 400 and page.status not in _GUARDED)
 
 
-def _has_meta_noindex(body: bytes) -> bool:
-    tags = _META.findall(body.decode("latin-1"))
-    return any(_ROBOTS_NAME.search(tag) and _NOINDEX_CONTENT.search(tag) for tag in tags)
+def _outcome(page: Page) -> str:
+    if page.failure:
+        return f"the request failed: {page.failure}"
+    hint = " (does the app accept this host? In Django, see ALLOWED_HOSTS)" if page.status == 400 else ""
+    return f"it answers {page.status}{hint}"
+
+
+def _is_itself(page: Page, named: Page | str, knows_origin: bool) -> bool:
+    return named is page or (not knows_origin and routed(target_of(_url(named))) == routed(target_of(page.url)))
+
+
+def _about_home(start: Page, end: Page | str) -> Finding:
+    if isinstance(end, Page) and _is_dead(end) and not end.listed_in:
+        return _finding("url-error", end, f"The crawl starts at this home page, but {_outcome(end)}.")
+    if isinstance(end, str):
+        why = f"it redirects to another origin, {end:.200}"
+    else:
+        why = _outcome(end) if end.is_queued else "robots.txt disallows it"
+    return Finding("fetch-incomplete", start.url, f"No link of the home page could be followed: {why}.")
+
+
+def _check_listed(page: Page, is_canonical: bool) -> Iterator[Finding]:
+    listed = f"{page.listed_in} lists it"
+    if not page.is_allowed:
+        yield _finding("url-disallowed", page, f"{listed}, but robots.txt keeps Googlebot from it.")
+    if page.redirect is not None:
+        yield _finding("url-redirects", page, f"{listed}, but it redirects to {_url(page.redirect)}.")
+    elif page.failure or page.status not in (0, 200):
+        yield _finding("url-error", page, f"{listed}, but {_outcome(page)}.")
+    elif page.is_noindex:
+        yield _finding("url-noindex", page, f"{listed}, but it says noindex.")
+    elif not is_canonical:
+        named = " and ".join(_url(url) or "no valid URL" for url in page.canonicals[:3])
+        what = "it has canonicals that conflict:" if page.canonicals[1:] else "its canonical is"
+        yield _finding("url-canonical", page, f"{listed}, but {what} {named}.")
+
+
+def _check_redirects(page: Page) -> Iterator[Finding]:
+    way = page.way()
+    is_loop = way[-1] in way[:-1]
+    if is_loop or len(way) > 2:
+        steps = " -> ".join([*map(_url, way[1:6]), *["..."] * (len(way) > 6)])
+        what = "redirects in a loop" if is_loop else f"redirects {len(way) - 1} times"
+        yield _finding("redirect-chain", page, f"{_how_found(page)}, and it {what}: {steps}.")
+
+
+def _check_alternates(page: Page) -> Iterator[Finding]:
+    for other in page.alternates:
+        # One that is dead is a broken link, and of one that was not requested nothing is known.
+        if other is not page and 200 <= other.status < 400 and page not in other.alternates:
+            why = "redirects" if other.redirect else "does not name it back"
+            yield _finding("hreflang-no-return", page, f"Its alternate {other.url} {why}.")

@@ -3,31 +3,35 @@
 import gc
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from urllib.parse import unquote
 
 from ..._engine.rulebook import ServedRulebook
 from ...robots_txt._document import RobotsTxt, named
 from ...tags._idle import idle_marks
+from ...tags._marks import Level
 from ...tags._merge import is_noindex
 from ..apps import SiteView
+from ..crawling.markup import hides_from
 from ..explanation import sample
 from .findings import Finding
-from .meaning import ANY_PAGE, check_meaning, section_of
+from .meaning import ANY_PAGE, MAIN_ENGINES, check_meaning, section_of
 from .syntax import check_syntax, quoted
 
 SERVED = "/robots.txt"
 _ROUTE_ARGUMENT = re.compile(r"(?<=/)(?:\{[\w:]+\}|<[\w:]+>)")
 
 
-def check_policy(view: SiteView, rulebook: ServedRulebook | None) -> Iterator[Finding]:
+def check_policy(
+    view: SiteView, rulebook: ServedRulebook | None, note: Callable[[str], object] = lambda text: None
+) -> Iterator[Finding]:
     """Runs none of the user's callables. Without a rulebook, the checks that need the rules are left out."""
     site, settings, mount = view.site, view.settings, view.mount
     if settings.indexable and settings.origin is None:
         message = "Absolute URLs take each request's scheme and host, which a proxy may have changed."
         yield Finding("no-origin", "Policy(origin=...)", message)
-    if settings.indexable and all(_is_noindex(view, path) for path in ("/", ANY_PAGE)):
-        yield Finding("site-closed", "Policy(tags=...)", "The whole site is noindex.")
+    if settings.indexable:
+        yield from _check_all_noindex(view)
     yield from _check_shadows(view)
     yield from _check_tag_patterns(view)
     yield from _check_marks()
@@ -37,9 +41,9 @@ def check_policy(view: SiteView, rulebook: ServedRulebook | None) -> Iterator[Fi
     yield from in_files
     # A file's mistakes are reported at the file's own lines. What is left came from a Group.
     known = {(finding.id, finding.message) for finding in in_files}
-    yield from (f for f in check_syntax(named(rulebook.text, SERVED)) if (f.id, f.message) not in known)
+    yield from (f for f in check_syntax(named(rulebook.text, SERVED), note) if (f.id, f.message) not in known)
     assets = [mount + prefix for prefix in site.framework.static_prefixes()]
-    yield from check_meaning(rulebook, SERVED, live=settings.indexable, assets=assets)
+    yield from check_meaning(rulebook, SERVED, live=settings.indexable, assets=assets, note=note)
     yield from _check_hidden_noindex(view, rulebook)
     yield from _check_route_syntax(rulebook)
     crawlable = section_of(rulebook, "Googlebot")
@@ -51,6 +55,25 @@ def check_policy(view: SiteView, rulebook: ServedRulebook | None) -> Iterator[Fi
 def _is_noindex(view: SiteView, target: str) -> bool:
     site = view.site
     return is_noindex(site.tags_from(site.marks_expected(site.imagine(target, "", view.mount), view.route_table)))
+
+
+def _check_all_noindex(view: SiteView) -> Iterator[Finding]:
+    site, routes = view.site, view.route_table.routes
+    # A mark on the app itself is one that every route has.
+    on_app = tuple(
+        mark
+        for mark in (routes[0].marks if routes else ())
+        if mark.level is Level.ROUTER and all(mark in route.marks for route in routes)
+    )
+    on_app = on_app if view.route_table.place_of("/", view.host) is not None else ()
+    pages = [
+        site.tags_from(site.marks_met(site.imagine(view.mount + path, "", view.mount), "text/html", marks))
+        for path, marks in (("/", view.route_table.marks_at("/", view.host)), (ANY_PAGE, on_app))
+    ]
+    if all(hides_from("", tags) for tags in pages):
+        yield Finding("site-closed", "Policy(tags=...)", "The whole site is noindex.")
+    elif engines := [bot for bot in MAIN_ENGINES if all(hides_from(bot, tags) for tags in pages)]:
+        yield Finding("engine-blocked", "Policy(tags=...)", f"The whole site is noindex for {' and '.join(engines)}.")
 
 
 def _check_marks() -> Iterator[Finding]:

@@ -2,61 +2,93 @@
 
 from collections.abc import Callable, Iterator
 
-from ...robots_txt._lines import SITEMAP
+from ..._engine.rulebook import ServedRulebook
+from ..._plumbing.urls import normal_target, routed
 from ...sitemap._locations import UNKNOWN_ORIGIN
+from ...sitemap._snapshot import Snapshot
 from ..apps import AppTarget, SiteView
-from ..files import FileTarget, get
-from .findings import MOST_OF_A_KIND, Finding
-from .meaning import check_meaning
-from .pages import check_pages, is_on, listed_urls
+from ..crawling import sitemap_files
+from ..crawling.client import over_the_network
+from ..files import FileTarget
+from .fetching import Fetching, Reachable, check_by_fetching
+from .findings import Finding
+from .meaning import check_meaning, section_of
 from .policy import check_policy
 from .sitemap_entries import check_built
 from .syntax import check_syntax
 
+Note = Callable[[str], None]
 
-def check(target: FileTarget | AppTarget, fetch_limit: int, note: Callable[[str], None]) -> Iterator[Finding]:
+
+def check(target: FileTarget | AppTarget, fetching: Fetching | None, note: Note) -> Iterator[Finding]:
     if isinstance(target, FileTarget):
-        yield from _check_file(target, fetch_limit, note)
+        yield from _check_file(target, fetching, note)
         return
+    if target.lacks_app:
+        note(f"{target.lacks_app}.")
     views = target.views()
     for view in views:
-        for finding in _check_view(view, fetch_limit, note):
-            yield finding._replace(source=f"[{view.site.host_key}] {finding.source}") if views[1:] else finding
+        label = f"[{view.site.host_key}] " if views[1:] else ""
+        for finding in _check_view(view, fetching, lambda text: note(label + text)):  # noqa: B023
+            yield finding._replace(source=label + finding.source)
 
 
-def _check_file(target: FileTarget, fetch_limit: int, note: Callable[[str], None]) -> Iterator[Finding]:
-    document = target.document
-    if target.problem:
-        yield Finding(
-            "file-missing" if target.problem.allows else "file-unreachable", document._source, str(target.problem)
-        )
-    yield from check_syntax(document)
-    yield from check_meaning(target.rulebook, document._source)
-    if fetch_limit and target.origin:
-        sitemaps = [line.value for line in document._lines if line.kind == SITEMAP]
-        for url in [url for url in sitemaps if not is_on(url, target.origin)][:MOST_OF_A_KIND]:
-            note(f"Not read, because it is on another origin: {url:.200}. For a local app, give module:attribute.")
-        problems: list[Finding] = []
-        urls = listed_urls(get, sitemaps or [f"{target.origin}/sitemap.xml"], target.origin, problems)
-        yield from check_pages(get, urls, fetch_limit, note)
-        yield from problems
+def _check_file(target: FileTarget, fetching: Fetching | None, note: Note) -> Iterator[Finding]:
+    document, origin, problem = target.document, target.origin, target.problem
+    if problem:
+        yield Finding("file-missing" if problem.allows else "file-unreachable", document._source, str(problem))
+    yield from check_syntax(document, note)
+    yield from check_meaning(target.rulebook, document._source, note=note)
+    if fetching and origin and problem and not problem.allows:
+        yield Finding("fetch-incomplete", origin, "Nothing was requested, since robots.txt cannot be had.")
+    elif fetching and origin:
+        allows = section_of(target.rulebook, "Googlebot").allows
+        site = Reachable(origin, over_the_network(origin), lambda url: allows(normal_target(url)), target.sitemap_urls)
+        yield from check_by_fetching(site, fetching, note)
 
 
-def _check_view(view: SiteView, fetch_limit: int, note: Callable[[str], None]) -> Iterator[Finding]:
+def _check_view(view: SiteView, fetching: Fetching | None, note: Note) -> Iterator[Finding]:
+    if not view.settings.indexable:
+        note("This site is hidden: with indexable=False, every page is noindex and there is no sitemap.")
     try:
         rulebook = view.rulebook
     except Exception as error:
         rulebook = None
         yield Finding("rules-failed", "Policy(rules=...)", f"The rules cannot be loaded: {error!r}.")
-    yield from check_policy(view, rulebook)
-    if rulebook is None or not view.has_sitemap:
+    yield from check_policy(view, rulebook, note)
+    if rulebook is None:
         return
-    try:
-        builder = view.build()[1]
-    except Exception as error:
-        yield Finding("sitemap-failed", "/sitemap.xml", f"A source failed: {error!r}.")
-        return
-    yield from check_built(builder, view.mount)
-    if fetch_limit and view.running:
-        urls = (url.replace(UNKNOWN_ORIGIN, f"https://{view.host or 'localhost'}") for url in view.listed_urls())
-        yield from check_pages(view.running.get, urls, fetch_limit, note)
+    snapshot = None
+    if view.has_sitemap:
+        try:
+            snapshot, builder = view.build()
+        except Exception as error:
+            yield Finding("sitemap-failed", "/sitemap.xml", f"A source failed: {error!r}.")
+        else:
+            yield from check_built(builder, view.mount)
+    if fetching:
+        found = check_by_fetching(_in_process(view, rulebook, snapshot), fetching, note)
+        # `check_built` has seen the sitemap's own codes.
+        known = builder.report.languages if snapshot else {}
+        yield from (f for f in found if f.id != "hreflang-unsupported" or not any(repr(c) in f.message for c in known))
+
+
+def _in_process(view: SiteView, rulebook: ServedRulebook, snapshot: Snapshot | None) -> Reachable:
+    assert view.running is not None
+    host = view.host or view.site.host_key.replace("*", "localhost" if view.site.host_key == "*" else "www")
+    origin = view.settings.origin or f"https://{host or 'localhost'}"
+    own = f"{origin}{view.mount}/sitemap.xml"
+    texts = (b"".join(file.chunks()) for file in (snapshot.pages() if snapshot else ()))
+    built = (sitemap_files.parse(own, text.replace(UNKNOWN_ORIGIN.encode(), origin.encode())) for text in texts)
+    allows = section_of(rulebook, "Googlebot").allows
+    return Reachable(
+        origin,
+        view.running.get_each,
+        lambda target: allows(routed(target)),
+        sorted(rulebook.sitemap_urls - {own} if view.has_sitemap else rulebook.sitemap_urls),
+        built if view.has_sitemap else None,
+        view.mount,
+        is_in_process=True,
+        knows_origin=bool(view.settings.origin),
+        is_meant_to_be_hidden=not view.settings.indexable,
+    )

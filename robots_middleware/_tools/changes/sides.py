@@ -11,7 +11,7 @@ from ..._engine.reading import read_as_entry
 from ..._plumbing.errors import PolicyError
 from ..._plumbing.urls import host_of, normal_target, split_url
 from ...bots._catalogue import catalogue
-from ...robots_txt._document import is_oversized, is_unreadable
+from ...robots_txt._document import is_oversized, why_unreadable
 from ...tags._merge import is_noindex
 from ..apps import AppTarget, SiteView
 from ..files import FileTarget
@@ -61,8 +61,8 @@ class Side:
             raise PolicyError(f"{document._source} {target.problem.cause}, so there is nothing to compare")
         if target.problem:
             self._note(f"{document._source}: {target.problem}")
-        if is_unreadable(document):
-            self._note(f"{document._source} has no readable line, so it allows everything. Is it HTML, or UTF-16?")
+        if why := why_unreadable(document):
+            self._note(f"{document._source} has no readable line, so it allows everything: {why}.")
         if is_oversized(document):
             self._note(f"Only the first 500 KiB of {document._source} were compared. Crawlers read no more.")
         return Description(document)

@@ -169,15 +169,15 @@ def closures(before: RuleSet, after: RuleSet, budget: Budget) -> Iterator[tuple[
     """Each rule that is to blame for some path being closed, with such a path. The widest rules come first."""
     new_disallows = (rule for rule in after.rules - before.rules if not rule.allow)
     lost_allows = (rule for rule in before.rules - after.rules if rule.allow)
-    blamed = set()
     for rule in sorted([*new_disallows, *lost_allows]):
+
+        def is_to_blame(target: str, rule: Weighed = rule) -> bool:
+            return cause(before, after, target, budget) == rule
+
         for shape in _shapes_to_try(rule, after.closing if rule.allow else before.opening, budget):
-            if rule in blamed:
+            if example := example_in(shape, is_to_blame, budget):
+                yield rule, example
                 break
-            example = example_in(shape, lambda target: cause(before, after, target, budget), budget)
-            if example and (guilty := cause(before, after, example)) and guilty not in blamed:
-                blamed.add(guilty)
-                yield guilty, example
 
 
 def _shapes_to_try(rule: Weighed, opponents: Patterns, budget: Budget) -> Iterator[str]:

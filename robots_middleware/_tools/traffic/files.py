@@ -53,7 +53,7 @@ def blocks_of(name: str, note: Callable[[str], object], on_position: Callable[[i
             except (EOFError, OSError, zlib.error) as error:
                 note(f"{name} is cut off or damaged ({error}). The report has what came before that.")
                 block = b""
-            whole, newline, rest = (rest + (block or b"\n")).rpartition(b"\n")
+            whole, newline, rest = (rest + (block.replace(b"\r", b"\n") or b"\n")).rpartition(b"\n")
             if newline:
                 lines = whole.decode("utf-8-sig" if is_first else "utf-8", "surrogateescape").split("\n")
                 lines[0] = TOO_LONG if is_too_long else lines[0]

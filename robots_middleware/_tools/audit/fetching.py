@@ -1,0 +1,106 @@
+"""`check --fetch` and `--crawl`: reads the sitemaps, requests the pages, and says how much that covered."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+from ..._plumbing.urls import split_url
+from ..crawling.client import GetEach, TooBusy
+from ..crawling.crawl import Crawl, Page
+from ..crawling.sitemap_files import SitemapFile, is_on, read_all
+from .findings import Finding
+from .pages import check_pages
+
+
+class Fetching(NamedTuple):
+    follows_links: bool = False
+    # 0 for all.
+    limit: int = 500
+    on_progress: Callable[[int, int], object] = lambda done, total: None
+
+
+class Reachable(NamedTuple):
+    """A site, as a crawler can reach it."""
+
+    origin: str
+    get_each: GetEach
+    # Whether Googlebot may fetch a target.
+    allows: Callable[[str], bool]
+    # The URLs in its Sitemap lines, less that of `built`.
+    sitemaps: list[str]
+    # The files of a policy's own sitemap, which need not be requested. None if it has none.
+    built: Iterable[SitemapFile] | None = None
+    mount: str = ""
+    is_in_process: bool = False
+    knows_origin: bool = True
+    is_meant_to_be_hidden: bool = False
+
+
+def check_by_fetching(site: Reachable, how: Fetching, note: Callable[[str], None]) -> Iterator[Finding]:
+    crawl = Crawl(site.origin, site.mount, site.allows, follows_links=how.follows_links)
+    for url in site.sitemaps:
+        if split_url(url) and not is_on(url, site.origin):
+            note(f"Not read, because it is on another origin: {url:.200}. For a local app, give module:attribute.")
+            yield Finding("fetch-incomplete", url, "This sitemap is on another origin, so it was not read.")
+    problems, is_missing, is_all_read = _read_sitemaps(site, crawl, how.limit)
+    crawl.run(site.get_each, how.limit, how.on_progress)
+
+    home = crawl.home.way()[-1]
+    is_hidden = isinstance(home, Page) and home.is_noindex
+    if is_hidden and not site.is_meant_to_be_hidden:
+        yield Finding("site-hidden", crawl.home.url, "The home page says noindex.")
+    if is_missing and (is_hidden or site.is_in_process):
+        note("There is no sitemap.")
+    else:
+        yield from problems
+    knows_all_listed = is_all_read and bool(crawl.listed) and all(is_on(url, site.origin) for url in site.sitemaps)
+    yield from check_pages(crawl, knows_all_listed=knows_all_listed, knows_origin=site.knows_origin)
+    if crawl.stopped:
+        left = f"At least {crawl.waiting:,} more were not requested"
+        message = f"Stopped after {crawl.requested:,} URLs, since {crawl.stopped}. {left}."
+        yield Finding("fetch-incomplete", site.origin, message)
+    if page := crawl.first_in_trap:
+        message = f"Links seem to go on for ever, so some were left, such as {page.url:.200}. Disallow such URLs."
+        yield Finding("fetch-incomplete", page.linked_from.url if page.linked_from else site.origin, message)
+    if how.follows_links:
+        note(_coverage(crawl, is_all_read))
+
+
+def _read_sitemaps(site: Reachable, crawl: Crawl, limit: int) -> tuple[list[Finding], bool, bool]:
+    """Its problems, whether the only one is that a site which names no sitemap has none, and whether all was read."""
+    is_guess = not site.sitemaps and site.built is None
+    urls = [f"{site.origin}{site.mount}/sitemap.xml"] if is_guess else site.sitemaps
+    problems, is_all_read = list[Finding](), True
+    try:
+        for files in (site.built or (), read_all(site.get_each, urls, site.origin)):
+            for file in files:
+                if limit and crawl.listed > limit:
+                    return problems, False, False
+                problems += _check_file(file, site.origin)
+                if is_guess and file.is_missing and file.url == urls[0]:
+                    return problems, True, False
+                is_all_read &= file.problem is None
+                crawl.add_listed([] if file.is_index else file.entries, file.url)
+    except TooBusy as error:
+        crawl.stopped, is_all_read = str(error), False
+    return problems, False, is_all_read
+
+
+def _check_file(file: SitemapFile, origin: str) -> Iterator[Finding]:
+    if file.problem:
+        yield Finding("sitemap-failed", file.url, f"It cannot be read: {file.problem}.", url=file.url)
+    elif not file.entries:
+        yield Finding("sitemap-empty", file.url, "It has no URLs.", url=file.url)
+    if elsewhere := [url for url, _ in file.entries if not is_on(url, origin)]:
+        message = f"{len(elsewhere):,} of its URLs are not on {origin}, and were not requested: {elsewhere[0]!r:.200}."
+        yield Finding("sitemap-dropped", file.url, message, url=file.url)
+
+
+def _coverage(crawl: Crawl, is_all_read: bool) -> str:
+    pages = crawl.pages.values()
+    listed = sum(bool(page.listed_in and (page.status or page.failure)) for page in pages)
+    total = f"{'' if is_all_read or not crawl.listed else 'at least '}{crawl.listed:,}"
+    text = f"Requested {listed:,} of {total} listed URLs, and {crawl.requested - listed:,} more."
+    left = [page for page in pages if page.is_referred_to and not page.is_queued]
+    disallowed = sum(not page.is_allowed for page in left)
+    nofollow = sum(page.is_allowed and not page.linked_from for page in left)
+    return f"{text} Left {disallowed:,} that robots.txt disallows, and {nofollow:,} behind nofollow."

@@ -1,0 +1,127 @@
+"""What a page tells a crawler, in its headers and its HTML."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from html.parser import HTMLParser
+from urllib.parse import urljoin
+
+from urllib3 import HTTPHeaderDict
+
+from ..._plumbing import clock
+from ..._plumbing.fetch import Fetched
+from ...tags._directives import Directive, Tags, parse
+
+MAX_PAGE_BYTES = 2 * 1024 * 1024
+_META_NAMES = {"robots": "", "googlebot": "googlebot", "bingbot": "bingbot"}
+# Any other element ends the head, as it does in a browser.
+_IN_HEAD = {"html", "head", "base", "link", "meta", "title", "noscript", "noframes", "script", "style", "template"}
+_LINK_HEADER = re.compile(r'<([^<>]*)>((?:[^,"]|"[^"]*")*)')
+_PARAMETER = re.compile(r';\s*([\w-]+)\s*=\s*(?:"([^"]*)"|([^;\s]*))')
+
+
+def is_html(headers: HTTPHeaderDict) -> bool:
+    return headers.get("Content-Type", "text/html").lower().startswith(("text/html", "application/xhtml+xml"))
+
+
+def bytes_wanted(headers: HTTPHeaderDict) -> int:
+    return MAX_PAGE_BYTES if is_html(headers) else 0
+
+
+def hides_from(bot: str, tags: Iterable[Directive | str]) -> bool:
+    """`tags` holds directives, or the lines of an X-Robots-Tag header."""
+    found = (d for item in tags for d in (parse(item, lenient=True) if isinstance(item, str) else [item]))
+    return any(
+        tag.name == "noindex" or (tag.name == "unavailable_after" and tag.value and -tag.strictness < clock.now())
+        for tag in found
+        if tag.agent in ("", bot.lower())
+    )
+
+
+class Markup(HTMLParser):
+    """URLs are as the page spells them. They are relative to `base`."""
+
+    # Elements that hold text, however much it looks like tags.
+    CDATA_CONTENT_ELEMENTS = ("script", "style", "title", "textarea", "xmp", "iframe", "noembed", "noframes")  # type: ignore[assignment,misc,unused-ignore]
+
+    def __init__(self, url: str, response: Fetched) -> None:
+        super().__init__()
+        self.base = url
+        self.header_tags: Tags = ()
+        self.meta_tags: Tags = ()
+        self.canonicals: list[str] = []
+        # Pairs of hreflang and URL.
+        self.alternates: list[tuple[str, str]] = []
+        # Each with whether it may be followed.
+        self.links: list[tuple[str, bool]] = []
+        self._has_base, self._in_head = False, True
+        self._within = {"noscript": 0, "template": 0}
+        headers = response.headers
+        for line in headers.getlist("X-Robots-Tag"):
+            self.header_tags += tuple(parse(line, lenient=True))
+        for href, text in _LINK_HEADER.findall(headers.get("Link", "")[:16_384]):
+            parameters = {name.lower(): quoted or bare for name, quoted, bare in _PARAMETER.findall(text)}
+            with suppress(ValueError):
+                self._add_relation({**parameters, "href": urljoin(url, href)})
+        if is_html(headers):
+            self.feed(_text_of(response))
+
+    @property
+    def tags(self) -> Tags:
+        return self.header_tags + self.meta_tags
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        if tag in self._within:
+            self._within[tag] += 1
+        elif self._within["template"]:
+            return
+        # A tracking pixel in <noscript> is only text to a crawler that runs scripts.
+        if self._in_head and tag not in _IN_HEAD and not self._within["noscript"]:
+            self._in_head = False
+        if tag not in ("a", "area", "meta", "link", "base"):
+            return
+        # Of two attributes with one name, the first counts.
+        given = {name: (value or "").strip() for name, value in reversed(attrs)}
+        if tag == "meta":
+            # Google obeys these in the body too.
+            if (agent := _META_NAMES.get(given.get("name", "").lower())) is not None:
+                words = re.sub(r"(?<=[A-Za-z])[\s;]+(?=no)", ",", given.get("content", "")[:1000].lower())
+                self.meta_tags += tuple(parse(words, agent, lenient=True))
+        elif "href" not in given:
+            return
+        elif tag == "link":
+            if self._in_head:
+                self._add_relation(given)
+        elif tag != "base":
+            relations = given.get("rel", "").lower().replace(",", " ").split()
+            self.links.append((given["href"], not relations or {"nofollow", "ugc", "sponsored"}.isdisjoint(relations)))
+        elif not self._has_base:
+            with suppress(ValueError):
+                self.base, self._has_base = urljoin(self.base, given["href"]), True
+
+    def handle_endtag(self, tag: str) -> None:
+        if self._within.get(tag):
+            self._within[tag] -= 1
+
+    def _add_relation(self, given: dict[str, str]) -> None:
+        relations = given.get("rel", "").lower().split()
+        if "canonical" in relations:
+            self.canonicals.append(given["href"])
+        elif "alternate" in relations and given.get("hreflang"):
+            self.alternates.append((given["hreflang"], given["href"]))
+
+    def updatepos(self, i: int, j: int) -> int:
+        """Counting lines takes a tenth of the time, and nothing here needs them."""
+        return j
+
+    def parse_marked_section(self, i: int, report: bool = True) -> int:
+        """Browsers take `<![` for a comment. Some versions of Python raise an error."""
+        return self.parse_bogus_comment(i)
+
+
+def _text_of(response: Fetched) -> str:
+    charset = re.search(r"charset=\"?([\w-]+)", response.headers.get("Content-Type", ""), re.IGNORECASE)
+    try:
+        return response.body.decode(charset[1] if charset else "utf-8", "replace")
+    except (LookupError, UnicodeError):
+        return response.body.decode("utf-8", "replace")

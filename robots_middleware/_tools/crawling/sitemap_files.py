@@ -1,0 +1,178 @@
+"""Reads anybody's sitemap: XML, an index, text, RSS or Atom, gzipped or not."""
+
+import codecs
+import zlib
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+from urllib.parse import urljoin
+from xml.parsers import expat
+
+from ..._plumbing.fetch import Fetched
+from ..._plumbing.urls import split_url
+from .client import GetEach, politely
+
+MAX_BYTES, MAX_URLS = 50 * 1024 * 1024, 50_000
+MOST_FILES = 2000
+MOST_REDIRECTS = 5
+_DEEPEST = 50
+_LONGEST_URL = 4096
+# For each kind of file, the elements that lead to a URL.
+_PATHS = {
+    "urlset": ["urlset", "url", "loc"],
+    "sitemapindex": ["sitemapindex", "sitemap", "loc"],
+    "rss": ["rss", "channel", "item", "link"],
+    "feed": ["feed", "entry", "link"],
+}
+
+
+class Entry(NamedTuple):
+    url: str
+    # Pairs of hreflang and URL.
+    alternates: list[tuple[str, str]]
+
+
+class SitemapFile(NamedTuple):
+    url: str
+    # With a problem, those that came before it.
+    entries: list[Entry]
+    is_index: bool = False
+    problem: str | None = None
+    is_missing: bool = False
+
+
+class _Unreadable(Exception):
+    pass
+
+
+class _XmlReader:
+    def __init__(self, entries: list[Entry]) -> None:
+        self.root = self._namespace = ""
+        self._entries = entries
+        self._path: list[str] = []
+        self._text = ""
+        self._alternates: list[tuple[str, str]] = []
+
+    def read(self, body: bytes) -> None:
+        parser = expat.ParserCreate(namespace_separator=" ")
+        parser.buffer_text = True
+        parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
+        parser.CharacterDataHandler, parser.StartDoctypeDeclHandler = self._add_text, self._check_doctype
+        parser.Parse(body, True)
+
+    def _check_doctype(self, name: str, system: str | None, public: str | None, has_declarations: int) -> None:
+        if has_declarations:
+            raise _Unreadable("it declares entities of its own, which are not expanded")
+
+    def _start(self, name: str, attributes: dict[str, str]) -> None:
+        namespace, _, local = name.rpartition(" ")
+        if not self._path:
+            self.root, self._namespace = local, namespace
+            if local not in _PATHS:
+                raise _Unreadable(f"its root is <{local:.40}>, and not <urlset>, <sitemapindex>, <rss> or <feed>")
+        # An image's <loc> is in another namespace.
+        self._path.append(local if namespace == self._namespace else name)
+        self._text = ""
+        if len(self._path) > _DEEPEST:
+            raise _Unreadable("its elements are nested too deeply")
+        if len(self._path) == 2:
+            self._alternates = []
+        elif local == "link" and "href" in attributes and attributes.get("rel", "alternate") == "alternate":
+            if self._path == _PATHS["feed"]:
+                self._text = attributes["href"]
+            elif self.root == "urlset" and "hreflang" in attributes:
+                self._alternates.append((attributes["hreflang"], attributes["href"].strip()))
+
+    def _add_text(self, text: str) -> None:
+        if len(self._text) <= _LONGEST_URL:
+            self._text = (self._text + text).lstrip()
+
+    def _end(self, name: str) -> None:
+        if self._path == _PATHS[self.root]:
+            _add(self._entries, Entry(self._text.strip(), self._alternates))
+        self._path.pop()
+
+
+def _add(entries: list[Entry], entry: Entry) -> None:
+    if len(entries) == MAX_URLS:
+        raise _Unreadable(f"it has over {MAX_URLS:,} entries; split it, and list the parts in an index")
+    entries.append(entry._replace(url=entry.url[:_LONGEST_URL]))
+
+
+def _unzipped(body: bytes) -> bytes:
+    if body.startswith(b"\x1f\x8b"):
+        unzipper = zlib.decompressobj(31)
+        body = unzipper.decompress(body, MAX_BYTES + 1)
+        if len(body) <= MAX_BYTES and not unzipper.eof:
+            raise _Unreadable("its gzip data is cut short")
+    if len(body) > MAX_BYTES:
+        raise _Unreadable("it is over 50 MiB; split it, and list the parts in an index")
+    return body
+
+
+def parse(url: str, body: bytes) -> SitemapFile:
+    entries: list[Entry] = []
+    reader, problem = _XmlReader(entries), None
+    try:
+        body = _unzipped(body).removeprefix(codecs.BOM_UTF8)
+        start = body.lstrip()[:100].lower()
+        if start.startswith((b"<!doctype html", b"<html")):
+            raise _Unreadable("it is an HTML page")
+        if start.startswith(b"<?xml") and body[:1].isspace():
+            raise _Unreadable("there is blank space before <?xml, which must come first")
+        if start.startswith((b"<", codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            reader.read(body)
+        elif start and not start.startswith((b"http://", b"https://", b"/")):
+            raise _Unreadable("it is neither XML nor a list of URLs")
+        else:
+            for line in filter(None, map(bytes.strip, body.replace(b"\r", b"\n").split(b"\n", 4 * MAX_URLS))):
+                _add(entries, Entry(line.decode("utf-8", "replace"), []))
+    except expat.ExpatError as error:
+        problem = f"it is cut short, or is not valid XML ({error})"
+    except (_Unreadable, zlib.error, ValueError, LookupError) as error:  # the last two for an unknown encoding
+        problem = str(error)
+    return SitemapFile(url, entries, reader.root == "sitemapindex", problem)
+
+
+def is_on(url: str, origin: str) -> bool:
+    return url.startswith(f"{origin}/") or (split_url(url) or ("",))[0] == origin
+
+
+def read_all(get_each: GetEach, urls: Iterable[str], origin: str) -> Iterator[SitemapFile]:
+    """These files, and those that their indexes name. Nothing on another origin is requested."""
+    seen = dict.fromkeys(url for url in urls if is_on(url, origin))
+    pending = deque(seen)
+    for _ in range(MOST_FILES):
+        if not pending:
+            return
+        yield (file := _read(get_each, pending.popleft(), origin))
+        for url, _alternates in file.entries if file.is_index else ():
+            if is_on(url, origin) and url not in seen and len(seen) <= MOST_FILES:
+                seen[url] = None
+                pending.append(url)
+    if pending:
+        yield SitemapFile(pending[0], [], problem=f"only the first {MOST_FILES:,} sitemap files are read")
+
+
+def _read(get_each: GetEach, url: str, origin: str) -> SitemapFile:
+    location = url
+    for _ in range(MOST_REDIRECTS + 1):
+        (answer,) = politely(get_each, [location], MAX_BYTES + 1)
+        if not isinstance(answer, Fetched):
+            return SitemapFile(url, [], problem=f"the request failed ({answer!r:.200})")
+        if answer.status == 200:
+            return parse(url, answer.body)
+        if not (300 <= answer.status < 400 and "Location" in answer.headers):
+            return SitemapFile(url, [], problem=f"it answers {answer.status}", is_missing=answer.status == 404)
+        location = resolve(location, answer.headers["Location"])
+        if not is_on(location, origin):
+            return SitemapFile(url, [], problem=f"it redirects to another origin, {location:.200}")
+    return SitemapFile(url, [], problem=f"it redirects more than {MOST_REDIRECTS} times")
+
+
+def resolve(base: str, href: str) -> str:
+    """The whole URL without its fragment. Empty if there is none, as in `http://[`."""
+    try:
+        return urljoin(base, href.strip()).partition("#")[0]
+    except ValueError:
+        return ""

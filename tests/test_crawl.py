@@ -1,0 +1,326 @@
+"""check --fetch and --crawl, on apps in this process and on running sites."""
+
+import csv
+import gzip
+import io
+import itertools
+import json
+import time
+from contextlib import ExitStack
+from urllib.parse import quote
+
+import pytest
+from starlette.responses import Response, StreamingResponse
+
+from robots_middleware import Group, Policy, Sitemap, Url, add_tags, asgi, wsgi
+from robots_middleware._tools import running
+from robots_middleware._tools.crawling import client, sitemap_files, traps
+
+from .support.clients import ORIGIN
+from .support.servers import python, stand_in
+from .support.stacks import Page
+
+HTML = {"Content-Type": "text/html"}
+NS = "http://www.sitemaps.org/schemas/sitemap/0.9"
+
+
+def links(*hrefs, head=""):
+    return f"<!doctype html><title>Page</title>{head}<body>" + "".join(f'<a href="{href}">link</a>' for href in hrefs)
+
+
+def canonical(href):
+    return f'<link rel=canonical href="{href}">'
+
+
+def alternate(href):
+    return f'<link rel=alternate hreflang=sv href="{href}">'
+
+
+def moved(location):
+    return 301, {"Location": location}, b""
+
+
+def urlset(*urls):
+    entries = "".join(f"<url><loc>{url}</loc></url>" for url in urls)
+    return f'<?xml version="1.0"?><urlset xmlns="{NS}">{entries}</urlset>'
+
+
+def answer_from(pages, target):
+    """`pages` is a mapping or a function. A page is its HTML, or its status, headers and body."""
+    page = pages(target) if callable(pages) else pages.get(target)
+    return (404, {}, b"") if page is None else (200, HTML, page.encode()) if isinstance(page, str) else page
+
+
+@pytest.fixture(params=["wsgi", "asgi", "running"])
+def audit(request, run):
+    """Crawls these pages, of which some are listed. Gives each finding's id and path, sorted."""
+
+    def check(pages, listed=("/",), *flags, disallow="/closed"):
+        audit.seen = seen = []
+
+        def answer(target):
+            seen.append(target)
+            return answer_from(pages, target)
+
+        def wsgi_app(environ, start_response):
+            query = environ["QUERY_STRING"]
+            status, headers, body = answer(quote(environ["PATH_INFO"], encoding="latin-1") + f"?{query}" * bool(query))
+            start_response(f"{status} -", list(headers.items()))
+            return [body]
+
+        async def asgi_app(scope, receive, send):
+            query = scope["query_string"].decode()
+            status, headers, body = answer(quote(scope["path"]) + f"?{query}" * bool(query))
+            await Response(body, status, headers)(scope, receive, send)
+
+        def serve(target, body):
+            files = {
+                "/robots.txt": f"User-agent: *\nDisallow: {disallow}\nSitemap: {origin}/map",
+                "/map": urlset(*(origin + path for path in listed)),
+            }
+            return (200, {}, files[target].encode()) if target in files else answer(target)
+
+        with ExitStack() as servers:
+            if request.param == "running":
+                origin = servers.enter_context(stand_in(serve)).url
+                target, app = [origin], None
+            else:
+                policy = Policy(origin=ORIGIN, rules=Group("*", disallow=disallow), sitemap=Sitemap(list(listed)))
+                adapter, inner = (wsgi, wsgi_app) if request.param == "wsgi" else (asgi, asgi_app)
+                origin, target, app = ORIGIN, [], adapter.RobotsMiddleware(inner, policy)
+            _, audit.findings, audit.notes = run("check", *target, *(flags or ["--crawl"]), "--json", app=app)
+        return sorted((finding["id"], (finding["url"] or "").removeprefix(origin)) for finding in audit.findings)
+
+    audit = check
+    return check
+
+
+def test_a_sound_site_has_no_findings(audit):
+    outside = ["mailto:a@b.test", "javascript:go()", "//elsewhere.test/x", "http://[", "#top", "", "/closed/page"]
+    pages = {
+        "/": links("a", "/caf%c3%a9#x", "/café", "/old", "/a?from=home", "/me", "/file.pdf", "/staff", *outside)
+        + '<a rel="noopener NOFOLLOW" href=/dead>x</a><form action=/dead></form><!-- <a href=/dead> --><![odd]>'
+        + '<script>"<a href=/dead>"</script><textarea><a href=/dead></textarea><template><a href=/dead></template>',
+        "/a": links(head=f"<!-- <meta name=robots content=noindex> -->{canonical('/a')}{alternate('/sv/a')}"),
+        "/a?from=home": links(head=f"<noscript><img src=/pixel></noscript>{canonical('/a')}"),
+        "/sv/a": links("b", head=f"<base href=/sv/c/>{alternate('/a')}") + canonical("/ignored-in-the-body"),
+        "/sv/c/b": links(),
+        "/caf%C3%A9": links(head='<meta name="bingbot" content="noindex">'),
+        "/old": moved("/new"),
+        "/new": links(),
+        "/me": links("/dead", head="<META NAME=robots CONTENT=none>"),
+        "/file.pdf": (200, {"Content-Type": "application/pdf"}, b"<a href=/dead>"),
+        "/staff": (403, {}, b""),
+    }
+    assert audit(pages, ["/", "/a", "/sv/a", "/sv/c/b", "/café", "/new"]) == []
+    assert sorted(audit.seen) == sorted(pages)
+    assert "Requested 6 of 6 listed URLs, and 5 more. Left 1 that robots.txt disallows, and 1 behind" in audit.notes
+
+
+def test_each_fault_is_found_at_its_url(audit):
+    listed = ["/", "/copy", "/torn", "/orphan", "/en", "/sv", "/hidden", "/moved", "/gone"]
+    pages = {
+        "/": links("/copy", "/torn", "/en", "/sv", "/hidden", "/unlisted", "/one", "/loop", "/to-dead"),
+        "/copy": links(head=canonical("/")),
+        "/torn": (200, HTML | {"Link": '</>; rel="canonical"'}, links(head=canonical("/torn")).encode()),
+        "/orphan": links("/orphan"),
+        "/en": links("/dead", head=alternate("/sv")),
+        "/sv": links(),
+        "/hidden": (200, {"X-Robots-Tag": "googlebot: noindex"}, b""),
+        "/unlisted": links(),
+        "/moved": moved("/"),
+        "/one": moved("/two"),
+        "/two": moved("/"),
+        "/loop": moved("/loop"),
+        "/to-dead": moved("/dead-end"),
+    }
+    assert audit(pages, listed) == [
+        ("hreflang-no-return", "/en"),
+        ("link-broken", "/dead"),
+        ("link-broken", "/dead-end"),
+        ("redirect-chain", "/loop"),
+        ("redirect-chain", "/one"),
+        ("url-canonical", "/copy"),
+        ("url-canonical", "/torn"),
+        ("url-error", "/gone"),
+        ("url-noindex", "/hidden"),
+        ("url-orphan", "/orphan"),
+        ("url-redirects", "/moved"),
+        ("url-unlisted", "/unlisted"),
+    ]
+    assert any(f["url"].endswith("/dead") and "/en links to it" in f["message"] for f in audit.findings)
+
+
+def test_a_limit_is_a_finding_and_without_one_all_are_reported(audit):
+    listed, pages = [f"/{number}" for number in range(60)], {f"/{number}": "" for number in range(50)} | {"/": ""}
+    assert audit(pages, listed, "--crawl", "--limit", "50") == [("fetch-incomplete", "")]
+    assert len(audit.seen) == 51
+    assert audit(pages, listed[:50], "--fetch", "--limit", "50") == []
+    assert audit(pages, listed, "--fetch", "--limit", "0") == [("url-error", path) for path in listed[50:]]
+
+
+@pytest.mark.parametrize(
+    "onward",
+    [
+        lambda target: [f"/cal/{int(target[5:9] or 2026) + step}/01" for step in (-1, 1)],
+        lambda target: [f"{target}{'&' if '?' in target else '?'}{name}=1" for name in "abc"],
+        lambda target: ["a/", "b/"],
+        lambda target: [f"/{2 * int(target[1:] or 1) + step}" for step in (0, 1)],
+    ],
+    ids=["calendar", "filters", "relative links", "numbers"],
+)
+def test_endless_links_end(audit, monkeypatch, onward):
+    monkeypatch.setattr(traps, "MOST_VARIANTS", 150)
+    monkeypatch.setattr(traps, "MOST_ALIKE", 150)
+    found = audit(lambda target: links(*onward(target)), ["/", "/0"], "--crawl", "--limit", "0")
+    assert ({kind for kind, _ in found}, len(audit.seen) < 400) == ({"fetch-incomplete", "url-unlisted"}, True)
+
+
+def test_long_pagination_that_leads_to_listed_pages_is_no_trap(audit):
+    pages = {f"/?page={n}": links(f"/{n}", f"?page={min(n + 1, 79)}", head=canonical("/")) for n in range(80)}
+    posts = {f"/{n}": "" for n in range(80)}
+    assert audit({"/": links("?page=0"), **pages, **posts}, ["/", *posts]) == []
+
+
+def test_a_429_is_waited_for_and_then_ends_the_crawl(audit, monkeypatch):
+    pauses, answers = [], iter([(429, {"Retry-After": "7"}, b""), links("/busy")])
+    monkeypatch.setattr(client, "time", type("Time", (), {"sleep": pauses.append}))
+    assert audit(lambda target: next(answers, (429, {}, b""))) == [("fetch-incomplete", "")]
+    assert pauses == [7, 1, 2, 4]
+
+
+def test_a_home_page_that_cannot_be_read_makes_no_orphans(audit):
+    assert audit({"/a": ""}, ["/a"]) == [("url-error", "/")]
+    assert audit({"/a": ""}, ["/a"], disallow="/$") == [("fetch-incomplete", "")]
+
+
+def test_on_each_adapter(run, site):
+    policy = Policy(origin=ORIGIN, sitemap=Sitemap(["/", "/gone", "/draft", Url("/en", alternates={"sv": "/sv"})]))
+    pages = Page("/gone", run=lambda: None), Page("/draft", run=lambda: add_tags("noindex") or "")
+    rows = csv.DictReader(io.StringIO(run("check", "--fetch", "--csv", app=site(policy, *pages).app)[1]))
+    assert [(row["id"], row["url"].removeprefix(ORIGIN)) for row in rows] == [
+        ("url-error", "/gone"),
+        ("url-noindex", "/draft"),
+        ("hreflang-no-return", "/en"),
+    ]
+
+
+def test_an_app_that_streams_for_ever_or_hangs(run, monkeypatch):
+    monkeypatch.setattr(running, "TIMEOUT", 0.1)
+
+    async def app(scope, receive, send):
+        if scope["path"] == "/hangs":
+            await receive(), await receive()
+        await StreamingResponse(itertools.repeat(b"data"), media_type="text/event-stream")(scope, receive, send)
+
+    policy = Policy(origin=ORIGIN, sitemap=Sitemap(["/hangs", "/events"]))
+    findings = run("check", "--fetch", "--json", app=asgi.RobotsMiddleware(app, policy))[1]
+    assert [(finding["url"], "no complete answer" in finding["message"]) for finding in findings] == [
+        (f"{ORIGIN}/hangs", True)
+    ]
+
+
+def test_a_wsgi_view_that_hangs_does_not_hold_up_the_rest(run, monkeypatch):
+    monkeypatch.setattr(running, "TIMEOUT", 0.3)
+
+    def app(environ, start_response):
+        time.sleep(1 if environ["PATH_INFO"] == "/hangs" else 0)
+        start_response("404 -" if environ["PATH_INFO"] == "/dead" else "200 OK", [])
+        return []
+
+    policy = Policy(origin=ORIGIN, sitemap=Sitemap(["/hangs", "/fine", "/dead"]))
+    findings = run("check", "--fetch", "--json", app=wsgi.RobotsMiddleware(app, policy))[1]
+    assert [finding["url"] for finding in findings] == [f"{ORIGIN}/hangs", f"{ORIGIN}/dead"]
+
+
+IMAGE = '<i:image xmlns:i="urn:image"><i:loc>SITE/image</i:loc></i:image>'
+LAUGHS = '<!DOCTYPE urlset [<!ENTITY a "aaaaaaaa"><!ENTITY b "&a;&a;&a;">]><urlset><url><loc>&b;</loc></url></urlset>'
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (urlset("SITE/").replace("</url>", f"{IMAGE}</url>") + "<!-- <loc>SITE/dead</loc> -->", []),
+        ("\ufeff" + urlset("\n <![CDATA[SITE/dead]]>\n"), ["url-error"]),
+        ("SITE/\r\n\r\nSITE/dead", ["url-error"]),
+        ('<feed xmlns="http://www.w3.org/2005/Atom"><entry><link href="SITE/dead"/></entry></feed>', ["url-error"]),
+        ("<rss><channel><link>SITE/x</link><item><link>SITE/dead</link></item></channel></rss>", ["url-error"]),
+        (f'<m:urlset xmlns:m="{NS}"><m:url><m:loc>SITE/dead</m:loc></m:url></m:urlset>', ["url-error"]),
+        (
+            "<sitemapindex><sitemap><loc>SITE/map</loc></sitemap><sitemap><loc>SITE/x</loc></sitemap></sitemapindex>",
+            ["sitemap-failed"],
+        ),
+        *((text, ["sitemap-empty"]) for text in ("", "\n", urlset(), "<sitemapindex/>")),
+        *(
+            (text, ["sitemap-failed"])
+            for text in ("<!doctype html><div id=root>", "\n" + urlset("SITE/"), urlset("SITE/")[:-12], "{}", LAUGHS)
+        ),
+        ("<urlset>" + "<a>" * 1000, ["sitemap-failed"]),
+        (urlset("/relative", "http://127.0.0.1:1/elsewhere"), ["sitemap-dropped"]),
+        (urlset("SITE/closed"), ["url-disallowed"]),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_running_sites_sitemap(run, text, pack, expected):
+    def answer(path, body):
+        rules = f"Sitemap: {site.url}/map\nUser-agent: *\nDisallow: /closed"
+        sitemap = 200, {}, pack(text.replace("SITE", site.url).encode())
+        return answer_from({"/robots.txt": rules, "/map": sitemap, "/": "", "/closed": ""}, path)
+
+    with stand_in(answer) as site:
+        assert [finding["id"] for finding in run("check", site.url, "--fetch", "--json")[1]] == expected
+
+
+def test_sitemaps_past_the_limits_are_refused():
+    bomb, many = gzip.compress(b" " * (sitemap_files.MAX_BYTES + 1), 1), b"https://a.test/\n" * 50_001
+    problems = [sitemap_files.parse("", body).problem for body in (bomb, many, gzip.compress(many)[:-20])]
+    assert [problem.split(";")[0] for problem in problems] == [
+        "it is over 50 MiB",
+        "it has over 50,000 entries",
+        "its gzip data is cut short",
+    ]
+
+
+def test_nothing_is_requested_of_another_origin(run):
+    def answer(path, body):
+        index = "".join(f"<sitemap><loc>{base}/pages</loc></sitemap>" for base in (site.url, other.url))
+        pages = {
+            "/robots.txt": f"Sitemap: {site.url}/index\nSitemap: {other.url}/index",
+            "/index": f"<sitemapindex>{index}</sitemapindex>",
+            "/pages": urlset(f"{site.url}/", f"{other.url}/"),
+            "/": links(other.url, "/away", head=alternate(other.url)),
+            "/away": moved(other.url),
+        }
+        return answer_from(pages, path)
+
+    with stand_in(answer) as site, stand_in(answer) as other:
+        findings = run("check", site.url, "--crawl", "--json")[1]
+    assert ([finding["id"] for finding in findings], other.seen) == (["fetch-incomplete", *["sitemap-dropped"] * 2], [])
+
+
+def test_a_running_site_that_is_hidden(run):
+    page = 200, HTML | {"X-Robots-Tag": "noindex, nofollow"}, b"<meta name=googlebot content=noarchive>"
+    with stand_in(lambda path, body: answer_from({"/robots.txt": "", "/": moved("/en/"), "/en/": page}, path)) as site:
+        assert [finding["id"] for finding in run("check", site.url, "--fetch", "--json")[1]] == ["site-hidden"]
+        (result,) = run("test", site.url, "/en/", "--agent", "Googlebot", "--json")[1]
+        assert (result["answer"], result["tags"]) == ("200", ["noindex", "nofollow", "googlebot: noarchive"])
+        assert "noindex, nofollow from the X-Robots-Tag header" in run("test", site.url, f"{site.url}/en/")[1]
+
+
+def test_diff_counts_a_running_sites_urls(run, tmp_path):
+    (tmp_path / "robots.txt").write_text("User-agent: *\nDisallow: /blog/")
+
+    def answer(path, body):
+        urls = (site.url + path for path in ("/", "/blog/a", "/blog/b"))
+        return answer_from({"/robots.txt": f"Sitemap: {site.url}/map", "/map": urlset(*urls)}, path)
+
+    with stand_in(answer) as site:
+        assert run("diff", site.url, tmp_path / "robots.txt", "--json")[1][0]["urls"] == 2
+
+
+@pytest.mark.parametrize("name", ["asgi", "django", "fastapi", "flask", "starlette", "werkzeug"])
+def test_the_examples_are_sound(name):
+    code = "from robots_middleware.cli import main; main()"
+    result = python(code, "check", f"example_apps.{name}_app:app", "--crawl", "--json")
+    assert (json.loads(result.stdout), "Requested 3 of 3" in result.stderr) == ([], True)
