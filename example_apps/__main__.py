@@ -11,8 +11,11 @@ parser.add_argument("name", nargs="?", default="fastapi", choices=ASGI + WSGI)
 parser.add_argument("--port", type=int, default=8000)
 options = parser.parse_args()
 
-app = importlib.import_module(f"example_apps.{options.name}_app").app
-url = f"http://127.0.0.1:{options.port}"
+example = importlib.import_module(f"example_apps.{options.name}_app")
+app, url = example.app, f"http://127.0.0.1:{options.port}"
+if options.name == "django":
+    app, password = example.with_editor()
+    print(f"The editor is at {url}/admin/robots_editor/robotstext/add/\nLog in as admin, with password {password}\n")
 print(
     f"""The {options.name} blog is at {url}. In another terminal, try:
 

@@ -23,7 +23,6 @@ from .._plumbing.urls import host_of, routed, split_url, target_of
 from .._plumbing.waiting import run
 from ..policy import Policy, attach
 from ..sitemap._build import Builder, Exclusion
-from ..sitemap._formats import unescape_url
 from ..sitemap._locations import UNKNOWN_ORIGIN
 from ..sitemap._snapshot import Fingerprint, Snapshot
 from ..tags._directives import Tags
@@ -78,7 +77,8 @@ class SiteView:
 
     @property
     def _loop(self) -> AbstractEventLoop | None:
-        return self.running.loop if self.running else None
+        loop = self.running.loop if self.running else self.site.framework.loop
+        return loop if loop and loop.is_running() else None
 
     @cached_property
     def rulebook(self) -> ServedRulebook:
@@ -120,7 +120,7 @@ class SiteView:
         if self._snapshot is None:
             wanted = self.edition.catch_up(self.rulebook)
             self._snapshot = self.edition.snapshot if wanted and not self.edition.due(wanted) else None
-        yield from _urls_in(self._snapshot or self.build()[0])
+        yield from (self._snapshot or self.build()[0]).urls()
 
     def offered_urls(self) -> Iterator[str]:
         """All that the sources give, with those that the policy hides."""
@@ -130,7 +130,7 @@ class SiteView:
         )
         names = source_names(self.site)
         collect(self.site, builder, names, self.mount, self._loop)
-        return _urls_in(builder.finish(names, Fingerprint("")))
+        return builder.finish(names, Fingerprint("")).urls()
 
     @cached_property
     def listed_targets(self) -> list[str]:
@@ -182,10 +182,6 @@ class SiteView:
             tags = tuple(map(str, self.route_tags(route)))
             reports.append(RouteReport(self.mount + route.template, allowed, line, tags, counts[place], left_out, own))
         return reports
-
-
-def _urls_in(snapshot: Snapshot) -> Iterator[str]:
-    return (unescape_url(url.decode()) for file in snapshot.pages() for url, _ in file.entries())
 
 
 class AppTarget:

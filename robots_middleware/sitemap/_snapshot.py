@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from .._plumbing.responses import Content, digest
 from .._plumbing.urls import host_of
-from ._formats import ENTRY_LINE, FeedItem
+from ._formats import ENTRY_LINE, FeedItem, unescape_url
 from ._locations import UNKNOWN_ORIGIN
 
 # Keys that are added to the manifest leave this as it is: older releases pass over them, and they may be absent.
@@ -87,6 +87,9 @@ class Snapshot(NamedTuple):
 
     def pages(self) -> list[File]:
         return [file for name, file in self.files.items() if name.endswith(".xml")]
+
+    def urls(self) -> Iterator[str]:
+        return (unescape_url(url.decode()) for file in self.pages() for url, _ in file.entries())
 
 
 def content_of(file: File, *, gzip: bool, origin: str | None = None, other_hosts: bool = False) -> Content | None:

@@ -1,17 +1,21 @@
 """The editing page."""
 
+import html
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from django.db import connection, connections
+from django.core.management import call_command
+from django.db import OperationalError, connection, connections
 
-from robots_middleware import Policy
+from robots_middleware import Group, Policy, Sitemap, bots, cli
 
+from ..support.clients import ORIGIN
 from .conftest import ADD
 
-CLOSE = "User-agent: *\r\nDisallow: /"
+STAR = "User-agent: *\r\n"
+CLOSE = f"{STAR}Disallow: /"
 
 
 def page_of(row):
@@ -19,51 +23,127 @@ def page_of(row):
 
 
 def words(response, section):
-    html = response.content.decode().partition(f'id="robots-{section}">')[2].partition('id="robots-')[0]
-    return " ".join(re.sub("<[^>]*>?", " ", html).split())
+    markup = response.content.decode().partition(f'id="robots-{section}"')[2].partition('class="module')[0]
+    return html.unescape(" ".join(re.sub("<[^>]*>?", " ", f"<{markup}").split()))
 
 
-def test_saving_keeps_a_revision_that_can_be_restored(staff, texts):
+def confirmation(response):
+    return re.search(r'name="confirm"[^>]* value="(.*?)"', response.content.decode())[1]
+
+
+def in_form(response):
+    return html.unescape(re.search(r"(?s)<textarea[^>]*>\n(.*)</textarea>", response.content.decode())[1])
+
+
+def test_a_harmless_save_goes_through_and_says_what_it_did(staff, texts):
     client = staff()
-    assert client.post(ADD, {"host": " WWW.Site.Test ", "text": "# first\r\n"}).status_code == 302
-    row = texts.get(host="www.site.test", text="# first\n")
-    assert client.post(page_of(row), {"text": "# second", "base_version": 1}).status_code == 302
-    page = client.get(page_of(row))
-    assert words(page, "revisions").count("staff") == 2
-    restoring = client.get(page_of(row) + re.search(r"\?restore=\d+", page.content.decode())[0])
-    assert re.search(r'(?s)name="base_version" value="2".*# first\n</textarea>', restoring.content.decode())
-    assert texts.get().text == "# second"
+    text = "User-agent: GPTBot\r\nDisallow: /\r\nUser-agent: all\r\nDisallow: /x"
+    page = client.post(ADD, {"host": " WWW.Site.Test ", "text": text}, follow=True).content.decode()
+    assert (texts.get().host, texts.get().text) == ("www.site.test", text.replace("\r", ""))
+    for told in ("GPTBot loses the whole site (2 of 2", "//www.site.test/robots.txt?fresh=", "Line 3: No crawler is"):
+        assert told in page
+
+
+def test_history_shows_differences_to_a_viewer_and_restoring_keeps_the_typing(staff, texts):
+    row, client = texts.create(text="# first\n"), staff()
+    client.post(page_of(row), {"text": "# <second>", "blocked": ["seo"], "base_version": 1})
+    history = page_of(row).replace("change", "history")
+    for page in (page_of(row), history):
+        shown = words(staff(f"viewer{len(page)}", ["view"]).get(page), "revisions")
+        assert re.search(r"Version 2 , by staff, .* \+Block: SEO tools .* -# first \+# <second> .*Version 1", shown)
+        assert "Restore" not in shown
+    link = re.search(r'href="([^"]*restore=(\d+))', client.get(history).content.decode())
+    assert f'action="{page_of(row)}"' in client.get(link[1]).content.decode()
+    restoring = client.post(page_of(row), {"text": "# typed", "base_version": 2, "_restore": link[2]})
+    assert (in_form(restoring), words(restoring, "replaced")) == ("# first\n", "What you had typed # typed")
+    saved = client.post(link[1], {"text": "# first\n# more", "base_version": 2, "_continue": 1}, follow=True)
+    assert (in_form(saved), texts.get().blocked) == ("# first\n# more", "")
 
 
 def test_preview_findings_and_tester_work_on_unsaved_text(staff, texts):
-    text = "\r\nUser-agent: GPTBot\r\nDisalow: /blog\r\nAllow: nope"
+    text = "\r\nUser-agent: GPTBot\r\nDisalow: /blog\r\nAllow: nope" + "\r\nNoindex: /a" * 7
     page = staff().post(ADD, {"text": text, "_preview": "1", "test_url": "/blog/1", "test_agent": "GPTBot"})
-    assert (page.status_code, texts.count()) == (200, 0)
-    assert "Please correct" not in page.content.decode()
-    assert re.findall(r"Line (\d) (\w+)", words(page, "findings")) == [
-        ("2", "Warning"),
-        ("3", "Warning"),
-        ("4", "Error"),
-    ]
-    assert "Disallow: /cart/ User-agent: GPTBot Disallow: /blog Allow: nope Sitemap: https" in words(page, "preview")
-    assert "Disallowed for GPTBot Group: GPTBot (named) Rule: line 5: Disallow: /blog" in words(page, "result")
+    assert (page.status_code, texts.count(), in_form(page)) == (200, 0, text)
+    findings = words(page, "findings")
+    levels = ["warning", "warning", "error", *["warning"] * 7]
+    assert re.findall(r"Line (\d+), (\w+)", findings) == [(str(n), level) for n, level in enumerate(levels, 2)]
+    assert not re.search(r"\w\(|@noindex", findings)
+    assert "Disallow: /cart/ User-agent: GPTBot Disallow: /blog Allow: nope" in words(page, "preview")
+    assert re.search("Disallowed for GPTBot: /blog/1 on site.test .* on line 3 .* refuses it", words(page, "result"))
     assert '<li class="robots-winner">Disallow: /blog</li>' in page.content.decode()
 
 
-@pytest.mark.parametrize("text", [CLOSE, "User-agent: googlebot\nDisallow: /*", f"{CLOSE}\nAllow: /$"])
-def test_closing_the_site_needs_a_confirmation_once(staff, texts, text):
+@pytest.mark.parametrize(
+    ("typed", "told"),
+    [
+        ("https://shop.site.test/basket/?a#b", "Disallowed for Googlebot: /basket/?a on shop.site.test"),
+        ("https://shop.site.test/private/", "do not apply on shop.site.test"),
+        (" WWW.site.test/private/ ", "Disallowed for Googlebot: /private/ on www.site.test"),
+        ("<http://site.test>", "Allowed for Googlebot: / on site.test"),
+        ("private/café", "Disallowed for Googlebot: /private/caf%C3%A9 on www.site.test"),
+        ("page.html", "Allowed for Googlebot: /page.html on www.site.test"),
+        ("https://other.test/", "not one of this site's hosts"),
+        *((url, "is not a web address") for url in ("http://[", "ftp://site.test/", "https:/site.test")),
+    ],
+)
+def test_the_tester_takes_a_url_as_people_paste_it(staff, texts, configure, typed, told):
+    configure(ALLOWED_HOSTS=[".site.test"])
+    texts.create(host="shop.site.test", text=f"{STAR}Disallow: /basket/")
+    fields = {"host": "www.site.test", "text": f"{STAR}Disallow: /private/", "_preview": "1", "test_url": typed}
+    assert told in words(staff().post(ADD, fields), "result")
+
+
+@pytest.mark.parametrize(
+    ("text", "told"),
+    [
+        (f"{STAR}Disallow: /a", "more lose /a (1 of 2 listed URLs)"),
+        ("User-agent: DuckDuckBot\nDisallow: /b", "DuckDuckBot loses /b (1 of 2 listed URLs)"),
+        (CLOSE, "lose the whole site"),
+        (f"{STAR}Disallow: /$", "lose the home page"),
+        ("Disallow: /private/", "No crawler would be treated differently"),
+    ],
+)
+def test_a_grave_save_is_held_until_that_exact_text_is_confirmed(staff, texts, text, told):
     client = staff()
-    assert "Yes, close this site to" in words(client.post(ADD, {"text": text}), "confirm")
-    assert texts.count() == 0
-    assert client.post(ADD, {"text": text, "confirm_closing": "on"}).status_code == 302
-    assert client.post(page_of(texts.get()), {"text": f"{text}\n# note", "base_version": 1}).status_code == 302
+    held = client.post(ADD, {"text": text})
+    assert (told in words(held, "changes"), texts.count()) == (True, 0)
+    for other in ({"text": f"{text}\n{CLOSE}"}, {"blocked": ["seo"]}, {"host": "site.test"}, {"confirm": "on"}):
+        assert client.post(ADD, {"text": text, "confirm": confirmation(held)} | other).status_code == 200
+    assert client.post(ADD, {"text": text, "confirm": confirmation(held)}).status_code == 302
+
+
+def test_what_is_closed_is_not_asked_about_again_but_more_is(staff, texts, configure):
+    configure(ROBOTS_POLICY=Policy())
+    row, client = texts.create(text=f"{STAR}Disallow: /$"), staff()
+    assert client.post(page_of(row), {"text": f"{row.text}\n# note", "base_version": 1}).status_code == 302
+    assert "no sitemap" in words(client.post(page_of(row), {"text": CLOSE, "base_version": 2}), "changes")
 
 
 def test_a_text_for_all_hosts_is_checked_on_every_live_host(staff, texts, configure):
     configure(ROBOTS_POLICY={"live.test": Policy(), "*": Policy(indexable=False)})
     client = staff()
-    assert client.post(ADD, {"text": CLOSE}).status_code == 200
+    assert "[live.test] Googlebot" in words(client.post(ADD, {"text": CLOSE}), "changes")
     assert client.post(ADD, {"host": "staging.test", "text": CLOSE}).status_code == 302
+
+
+def test_pages_that_cannot_be_counted_hold_the_save_and_a_prebuilt_sitemap_is_only_read(staff, configure, tmp_path):
+    urls, client = ["/a", "/b"], staff()
+    configure(ROBOTS_POLICY=Policy(origin=ORIGIN, store=tmp_path, sitemap=Sitemap(lambda: urls, prebuilt=True)))
+    fields = {"text": f"{STAR}Disallow: /a"}
+    assert "were not counted" in words(client.post(ADD, fields), "changes")
+    cli.run(["build"], program="test", app=client.handler)
+    urls.clear()
+    assert "(1 of 2 listed URLs)" in words(client.post(ADD, fields), "changes")
+
+
+def test_choices_are_stored_as_purposes(staff, texts, configure):
+    configure(ROBOTS_POLICY=(policy := Policy(rules=Group(bots.ARCHIVERS, disallow="/"))))
+    client = staff()
+    assert words(client.get(ADD), "choices").count("Other rules block these already") == 1
+    assert client.post(ADD, {"blocked": ["ai-assistant", "ai-search", "ai-training", "seo"]}).status_code == 302
+    assert tuple(texts.get().content) == ("", "ai-training,ai-search,ai-assistant,seo")
+    names = [*bots.AI, *bots.SEO, *bots.SEARCH]
+    assert {name for name in names if policy.explain("/", name).allowed} == bots.SEARCH
 
 
 def test_the_second_of_two_editors_is_shown_the_firsts_text(staff, texts):
@@ -71,34 +151,61 @@ def test_the_second_of_two_editors_is_shown_the_firsts_text(staff, texts):
     first.post(page_of(row), {"text": "# <first>", "base_version": 1})
     previewed = second.post(page_of(row), {"text": "# second", "base_version": 1, "_preview": "1"})
     assert 'name="base_version" value="1"' in previewed.content.decode()
-    refused = second.post(page_of(row), {"text": "# second", "base_version": 1}).content.decode()
-    assert ("<pre># &lt;first&gt;</pre>" in refused, "# second" in refused, texts.get().text) == (
-        True,
-        True,
-        "# <first>",
-    )
-    assert 'name="base_version" value="2"' in refused
+    refused = second.post(page_of(row), {"text": "# second", "base_version": 1})
+    assert ("Theirs is: # <first>" in words(refused, "conflict"), in_form(refused)) == (True, "# second")
+    assert texts.get().text == "# <first>"
+    assert 'name="base_version" value="2"' in refused.content.decode()
 
 
-@pytest.mark.skipif(connection.vendor == "sqlite", reason="SQLite lets only one transaction write at a time")
-def test_of_two_saves_at_the_same_moment_one_passes(staff, texts):
-    row, together = texts.create(text="# old"), threading.Barrier(2)
+def test_a_text_that_was_deleted_meanwhile_keeps_the_typing(staff, texts):
+    row = texts.create(host="shop.test")
+    texts.all().delete()
+    page = staff().post(page_of(row), {"host": "shop.test", "text": "# typed", "base_version": 1})
+    assert (in_form(page), texts.count()) == ("# typed", 0)
+    assert re.search(f'(?s)action="{ADD}".*Someone deleted.*value="shop.test"', page.content.decode())
 
-    def save(client):
-        together.wait(30)
-        status = client.post(page_of(row), {"text": "# new", "base_version": 1}).status_code
+
+@pytest.mark.parametrize("exists", [True, False], ids=["change", "add"])
+@pytest.mark.parametrize(("names", "statuses"), [("ab", [200, 302]), ("aa", [302, 302])], ids=["two", "double click"])
+def test_of_two_saves_at_the_same_moment_one_is_kept(staff, texts, monkeypatch, exists, names, statuses):
+    from robots_middleware.django.editor._form import RulesForm
+    from robots_middleware.django.editor.models import Revision
+
+    monkeypatch.setitem(connection.settings_dict, "ATOMIC_REQUESTS", True)
+    page, together, save = page_of(texts.create(text="# old")) if exists else ADD, threading.Barrier(2), RulesForm.save
+    monkeypatch.setattr(RulesForm, "save", lambda *arguments: [together.wait(30), save(*arguments)][1])
+    clients = {name: staff(name) for name in set(names)}
+
+    def post(name):
+        status = clients[name].post(page, {"text": f"# {name}", "base_version": 1}).status_code
         connections.close_all()
         return status
 
     with ThreadPoolExecutor(2) as pool:
-        assert sorted(pool.map(save, [staff("first"), staff("second")])) == [200, 302]
+        assert sorted(pool.map(post, names)) == statuses
+    assert Revision.objects.count() == 1 + exists
+
+
+def test_with_the_database_down_or_not_migrated_the_typing_is_kept(staff, texts):
+    def fail(*query):
+        raise OperationalError("the database is down")
+
+    row, client, fields = texts.create(), staff(), {"text": "# <typed>", "base_version": 1, "blocked": ["seo"]}
+    with connection.execute_wrapper(fail):
+        pages = [client.post(page_of(row), fields)]
+    call_command("migrate", "robots_editor", "0001", verbosity=0)
+    pages.append(client.post(page_of(row), fields))
+    call_command("migrate", "robots_editor", verbosity=0)
+    assert [(page.status_code, in_form(page), b'value="seo"' in page.content) for page in pages] == [
+        (503, "# <typed>", True)
+    ] * 2
 
 
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
         ({"host": "https://a.test/", "text": "# keep"}, "no scheme"),
-        ({"host": "*", "text": "# keep"}, "for all hosts already"),
+        ({"host": "*", "text": "# keep"}, "Open that one"),
         ({"host": "a.test", "text": "keep <html>"}, "no readable robots.txt line"),
         ({"host": "a.test", "text": "# keep\n" * 80_000}, "500 KiB"),
     ],
@@ -117,6 +224,9 @@ def test_permissions(staff, texts):
     assert viewer.post(page_of(row), {"text": "", "base_version": 1}).status_code == 403
     assert staff("nobody", []).get(page_of(row)).status_code == 403
     delete = page_of(row).replace("change", "delete")
-    assert editor.post(delete, {"post": "yes"}).status_code == 403
+    assert ("empty the text" in editor.post(delete, {"post": "yes"}, follow=True).content.decode(), texts.count()) == (
+        True,
+        1,
+    )
     editor.post(page_of(row), {"text": "", "base_version": 1})
     assert (editor.post(delete, {"post": "yes"}).status_code, texts.count()) == (302, 0)

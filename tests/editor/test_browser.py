@@ -1,64 +1,104 @@
-"""The editor in headless Chromium. Set ROBOTS_SCREENSHOTS to a directory to keep pictures of it."""
+"""The editor in headless Chromium, with JavaScript off unless a test is about it."""
 
-import os
-import threading
+import re
+import sys
 
 import pytest
-from django.contrib.staticfiles.handlers import StaticFilesHandler
-from django.core.handlers.wsgi import WSGIHandler
-from werkzeug.serving import make_server
 
-from ..support.servers import program
+from ..support.browser import PHONE, TRAP, browser, picture, width
+from ..support.clients import eventually
+from ..support.servers import free_port, listening
 from .conftest import ADD
 
-TRAP = "</textarea><img src=x onerror='window.hacked=1'><script>window.hacked=1</script>"
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
-
-@pytest.mark.parametrize("theme", ["light", "dark"])
-def test_editing_in_a_browser(staff, texts, theme):
-    chromium = program("chromium")
-    playwright = pytest.importorskip("playwright.sync_api")
-    staff()
-    server = make_server("127.0.0.1", 0, StaticFilesHandler(WSGIHandler()), threaded=True)
-    threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-    with (
-        playwright.sync_playwright() as driver,
-        driver.chromium.launch(executable_path=chromium, args=OFFLINE) as browser,
-    ):
-        page = browser.new_page(color_scheme=theme, viewport={"width": 1200, "height": 800})
-
-        def picture(name):
-            if directory := os.environ.get("ROBOTS_SCREENSHOTS"):
-                page.screenshot(path=f"{directory}/{name}-{theme}.png", full_page=True)
-
-        page.goto(f"http://127.0.0.1:{server.port}{ADD}")
-        page.fill("#id_username", "staff")
-        page.fill("#id_password", "password")
+@pytest.fixture(scope="module")
+def example():
+    """The Django example, as the manual starts it. Gives a function that opens a logged-in tab."""
+    port = free_port()
+    command = [sys.executable, "-m", "example_apps", "django", "--port", str(port)]
+    with browser() as chromium, listening(command, port) as server:
+        page = chromium.new_page()
+        page.goto(server.url + ADD)
+        page.fill("#id_username", "admin")
+        page.fill("#id_password", re.search(r"password (\S+)", server.log())[1])
         page.click("[type=submit]")
-        page.fill("#id_text", f"User-agent: GPTBot\nDisalow: /\n# {TRAP}\nNoindex: {TRAP}")
-        page.fill("#id_test_agent", "GPTBot")
-        page.fill("#id_test_url", f'/">{TRAP}')
-        page.press("#id_test_url", "Enter")
-        assert "Disallowed for GPTBot" in page.inner_text("#robots-result")
-        assert TRAP in page.inner_text("#robots-preview")
-        assert page.evaluate("window.hacked") is None
-        assert (
-            page.evaluate("getComputedStyle(document.querySelector('#robots-preview li')).listStyleType") == "decimal"
-        )
-        picture("preview")
+        page.wait_for_selector("#id_text")
+        cookies = page.context.storage_state()
 
-        page.click("[name=_continue]")
-        page.wait_for_selector("#robots-revisions")
-        page.fill("#id_text", "User-agent: *\nDisallow: /")
-        page.click("[name=_continue]")
-        page.check("#id_confirm_closing")
-        picture("confirm")
-        page.click("[name=_continue]")
-        page.click("text=Restore")
-        page.wait_for_selector("text=Save it to restore it")
-        picture("restore")
-        page.click("[name=_save]")
-        page.wait_for_selector("#result_list")
-    server.shutdown()
-    assert (texts.get().version, texts.get().text[:18]) == (3, "User-agent: GPTBot")
+        def tab(path=ADD, **options):
+            options = {"java_script_enabled": False, "storage_state": cookies, "base_url": server.url} | options
+            page = chromium.new_context(**options).new_page()
+            page.set_default_timeout(10_000)
+            page.goto(path)
+            return page
+
+        yield tab
+
+
+def save(page, text, host=None):
+    if host:
+        page.fill("#id_host", host)
+    page.fill("#id_text", text)
+    page.click("[name=_continue]")
+    page.wait_for_load_state()
+    return page.inner_text("#main")
+
+
+@pytest.mark.parametrize(("theme", "viewport"), [("light", {"width": 1200, "height": 800}), ("dark", PHONE)])
+def test_results_are_in_view_and_stay_text(example, theme, viewport):
+    page = example(color_scheme=theme, viewport=viewport, java_script_enabled=True)
+    page.fill(
+        "#id_text", f"User-agent: GPTBot\nDisalow: /\n# {TRAP}\nNoindex: {TRAP}\nAllow: https://a.test/{'long' * 60}"
+    )
+    page.fill("#id_test_agent", "GPTBot")
+    page.fill("#id_test_url", f'/">{TRAP}')
+    page.press("#id_test_url", "Enter")
+    assert "Disallowed for GPTBot" in page.inner_text("#robots-result")
+    page.wait_for_load_state()
+    assert TRAP in page.inner_text("#robots-preview")
+    assert (page.evaluate("window.hacked"), width(page)) == (None, viewport["width"])
+    assert page.locator("#robots-result").bounding_box()["y"] < 400
+    picture(page, f"preview-{theme}")
+
+
+def test_choosing_confirming_and_restoring(example):
+    page = example(viewport={"width": 1100, "height": 800})
+    page.get_by_label("SEO tools").check()
+    assert "Saved. " in save(page, "# first")
+    assert "lose /posts/ (2 of 3 listed URLs)" in save(page, "User-agent: *\nDisallow: /posts/")
+    picture(page, "held")
+    page.check("#id_confirm")
+    assert "Not saved yet" in save(page, "User-agent: *\nDisallow: /")
+    page.check("#id_confirm")
+    page.click("text=Go ahead")
+    assert "AhrefsBot" in example(page.get_attribute("text=See the live file", "href")).inner_text("body")
+    page.click("text=All hosts >> nth=-1")
+    page.click("text=Restore version 1")
+    page.wait_for_selector("text=Save it to restore it")
+    save(page, page.input_value("#id_text") + "\n# added")
+    assert (page.input_value("#id_text"), page.get_by_label("SEO tools").is_checked()) == ("# first\n# added", True)
+    page.click("text=History")
+    picture(page, "history")
+
+
+@pytest.mark.parametrize("detour", ["history", "preview", "no cache"])
+def test_going_back_keeps_the_typing_and_overwrites_no_other_save(example, detour):
+    mine = example()
+    save(mine, "# old", f"back{len(detour)}{detour[0]}.test")
+    mine.fill("#id_text", "# mine")
+    if detour == "preview":
+        mine.click("[name=_preview]")
+    mine.click("text=History")
+    theirs = mine.context.new_page()
+    theirs.goto(mine.url.replace("history/", "change/"))
+    save(theirs, "# theirs")
+    if detour == "no cache":
+        mine.context.new_cdp_session(mine).send("Network.clearBrowserCache")
+    mine.go_back()
+    eventually(lambda: mine.input_value("#id_text") == "# mine")
+    mine.click("[name=_continue]")
+    assert "# theirs" in mine.inner_text("#robots-conflict")
+    picture(mine, "conflict")
+    assert "Saved. " in save(mine, "# both")
+    theirs.reload()
+    assert (theirs.input_value("#id_text"), "Saved. " in save(theirs, "# last")) == ("# both", True)

@@ -32,7 +32,8 @@ def add_rule(texts, configure):
         rule.allowed.set(Url.objects.bulk_create(Url(pattern=pattern) for pattern in allow))
         rule.disallowed.set(Url.objects.bulk_create(Url(pattern=pattern) for pattern in disallow))
 
-    return add
+    yield add
+    Rule.objects.all().delete()
 
 
 def run_import(*flags):

@@ -1,7 +1,10 @@
 """How edited text reaches requests."""
 
 import gc
+import re
+from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import pytest
 from django.core.handlers.asgi import ASGIHandler
 from django.core.handlers.wsgi import WSGIHandler
@@ -15,6 +18,8 @@ from robots_middleware._engine.rulebook import ServedRulebook
 from robots_middleware.django.editor import _cache
 
 from ..support.clients import GOOGLEBOT, GPTBOT, ORIGIN, Client, eventually
+from ..support.servers import app_server
+from .conftest import ADD
 
 BAN = "User-agent: GPTBot\nDisallow: /\n"
 
@@ -121,3 +126,29 @@ def test_rules_that_were_reloaded_are_not_kept(texts, configure):
         assert BAN in client.get("/robots.txt").text
     gc.collect()
     assert sum(type(kept) is ServedRulebook and "reloaded often" in kept.text for kept in gc.get_objects()) == 2
+
+
+def test_a_save_reaches_every_worker(tmp_path):
+    (tmp_path / "project.py").write_text(
+        "from example_apps.django_app import app, with_editor\n"
+        "from django.db import connections\n"
+        "print('password', with_editor()[1], flush=True)\n"
+        "connections.close_all()\n"
+    )
+    arguments = "project:app", "--workers", "3", "--access-logfile", "-", "--access-logformat", "%(p)s %(s)s"
+    with app_server("gunicorn-preload", *arguments, cwd=tmp_path) as server, httpx.Client(base_url=server.url) as staff:
+
+        def post(path, **fields):
+            staff.get(path)
+            return staff.post(path, data=fields | {"csrfmiddlewaretoken": staff.cookies["csrftoken"]}).status_code
+
+        def statuses():
+            with ThreadPoolExecutor(6) as pool:
+                asking = lambda _: httpx.get(server.url, headers={"User-Agent": "AhrefsBot/7.0"}).status_code  # noqa: E731
+                return set(pool.map(asking, range(30)))
+
+        assert statuses() == {200}
+        assert post("/admin/login/", username="admin", password=re.search(r"password (\S+)", server.log())[1]) == 302
+        assert post(ADD, blocked="seo") == 302
+        eventually(lambda: statuses() == {403})
+        assert len(set(re.findall(r"<(\d+)> 403", server.log()))) > 1

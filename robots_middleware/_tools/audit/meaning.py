@@ -29,11 +29,6 @@ def is_closed(section: Section) -> bool:
     return shut and not any(rule.allow and section.allows(sample(pattern)) for pattern, rule in section.patterns())
 
 
-def shut_out(rules: Rulebook) -> set[str]:
-    """The main search engines that may not crawl the home page, or pages in general."""
-    return {name for name in MAIN_ENGINES if not all(map(section_of(rules, name).allows, ("/", ANY_PAGE)))}
-
-
 def check_meaning(
     rules: Rulebook,
     source: str,

@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from ..._engine.hosts import most_specific
-from ..._engine.reading import read_as_entry
+from ..._engine.rulebook import Rulebook
 from ..._plumbing.errors import PolicyError
 from ..._plumbing.urls import host_of, normal_target, split_url
-from ...bots._catalogue import catalogue
 from ...robots_txt._document import is_oversized, why_unreadable
 from ...tags._merge import is_noindex
 from ..apps import AppTarget, SiteView
@@ -153,8 +152,7 @@ def listed_by_either(urls: list[str], *sites: Description) -> list[str]:
     """A URL that is hidden both before and after was never in the sitemap, and will not be."""
 
     def lists(site: Description) -> Callable[[str], bool]:
-        sections = site.document._sections
-        crawled = [sections.everyone, read_as_entry(catalogue()["googlebot"], sections).section]
+        crawled = list(Rulebook(site.document._sections).search_sections())
         tagger = site.code and Tagger(site.code, with_routes=True)
         return lambda target: any(s.allows(target) for s in crawled) and not (tagger and is_noindex(tagger.at(target)))
 

@@ -16,13 +16,15 @@ from ..._plumbing.reloading import Reloading
 from ..._plumbing.request import Request
 from ..._plumbing.waiting import Steps
 from ...robots_txt._compose import Part
-from ...robots_txt._document import RobotsTxt, named
+from ...robots_txt._document import named
 from .._project import DjangoFramework, closing_new_connections, in_transaction, project_hosts
+from ._choices import Content
 
 # How long another worker may go on with the text from before a save.
 SECONDS = 5
 
-Texts = Mapping[str, RobotsTxt]
+# By host.
+Texts = Mapping[str, tuple[Part, ...]]
 
 
 class EditedRules:
@@ -45,29 +47,34 @@ class EditedRules:
 def texts_for(texts: Texts, scheme: str, host: str) -> tuple[str, tuple[Part, ...]]:
     """The key of the host's own text, if it has one, and the texts that apply: all hosts', then its own."""
     key = most_specific({key: key for key in texts}, scheme, host) if len(texts) > ("" in texts) else None
-    return key or "", tuple(texts[name] for name in dict.fromkeys(("", key or "")) if name in texts)
+    return key or "", texts.get("", ()) + (texts[key] if key else ())
 
 
 @lru_cache(maxsize=256)
-def parse_text(host: str, text: str) -> RobotsTxt:
-    """The same object for the same text, so that the rules compiled from it are reused."""
-    return named(text, f"the text for {host or 'all hosts'}")
+def _parts_of(host: str, content: Content) -> tuple[Part, ...]:
+    """The same objects for the same content, so that the rules compiled from them are reused."""
+    return *content.groups(), named(content.text, f"the text for {host or 'all hosts'}")
 
 
 def load_texts(*, may_be_unmigrated: bool = False) -> Texts:
     model = apps.get_model("robots_editor.RobotsText")
     connection = connections[router.db_for_read(model)]
+    table = connection.ops.quote_name(model._meta.db_table)
     with closing_new_connections():
         try:
             # Inside a transaction, a savepoint keeps a failed query from spoiling the caller's.
-            with transaction.atomic(connection.alias) if connection.in_atomic_block else nullcontext():
-                rows = list(model.objects.exclude(text="").values_list("host", "text"))
+            savepoint = transaction.atomic(connection.alias) if connection.in_atomic_block else nullcontext()
+            with savepoint, connection.cursor() as cursor:
+                # Whatever columns there are, so that the texts are served between an upgrade and its migration.
+                cursor.execute(f"SELECT * FROM {table}")
+                rows = [dict(zip((c[0].lower() for c in cursor.description), row, strict=True)) for row in cursor]
         except DatabaseError:
             # Before `migrate` there can be no text. Any other failure leaves the last good copy in use.
             if not may_be_unmigrated or model._meta.db_table in connection.introspection.table_names():
                 raise
             rows = []
-    return {host: parse_text(host, text) for host, text in rows}
+    contents = {row["host"]: Content(row["text"], row.get("blocked") or "") for row in rows}
+    return {host: _parts_of(host, content) for host, content in contents.items() if any(content)}
 
 
 def on_change(using: str, **signal: Any) -> None:

@@ -1,120 +1,60 @@
-"""The editing page. It needs no JavaScript: previewing and testing submit the form without saving it."""
+"""The admin's pages. They need no JavaScript: previewing and testing submit the form without saving it."""
 
+from collections.abc import Callable
+from functools import wraps
+from secrets import token_hex
 from typing import TYPE_CHECKING, Any
 
-from django import forms
 from django.contrib import admin
-from django.http import HttpRequest, HttpResponse
-from django.urls import get_script_prefix
+from django.contrib.admin.helpers import AdminForm
+from django.contrib.admin.utils import unquote
+from django.core.exceptions import PermissionDenied
+from django.core.paginator import Paginator
+from django.db import DatabaseError, InterfaceError, connections, transaction
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
+from django.template.loader import render_to_string
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, reverse
 from django.utils.html import format_html
 
-from ..._engine.hosts import check_host_key
-from ..._plumbing.errors import PolicyError
-from ...bots._catalogue import catalogue
-from ...robots_txt._lines import MAX_FILE_BYTES
-from ._draft import DRAFT, Draft
+from ..._plumbing.errors import log
+from . import _history
+from ._cache import SECONDS
+from ._page import Page
 from .models import Revision, RobotsText
 
 if TYPE_CHECKING:
-    _ModelForm = forms.ModelForm[RobotsText]
     _ModelAdmin = admin.ModelAdmin[RobotsText]
 else:
-    _ModelForm, _ModelAdmin = forms.ModelForm, admin.ModelAdmin
+    _ModelAdmin = admin.ModelAdmin
 
-REVISIONS_SHOWN = 100
-
-
-def _draft(request: HttpRequest, host: str, text: str) -> Draft:
-    return Draft(host, text, request.get_host(), get_script_prefix().rstrip("/"))
+_TEMPLATES = "admin/robots_editor/robotstext"
+VERSIONS_ON_A_PAGE = 20
 
 
-class RobotsTextForm(_ModelForm):
-    request: HttpRequest
-
-    base_version = forms.IntegerField(widget=forms.HiddenInput, required=False)
-    confirm_closing = forms.BooleanField(required=False)
-
-    class Meta:
-        model = RobotsText
-        fields = ["host", "text"]
-        widgets = {"text": forms.Textarea({"class": "vLargeTextField", "rows": 14, "spellcheck": "false"})}
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.initial["base_version"] = self.instance.version
-        self.draft: Draft | None = None
-        self.shut_out: list[str] = []
-        self.restored = None
-        if "text" in self.fields:
-            # Leading blank lines stay, so that findings' line numbers match what was typed.
-            self.fields["text"].strip = False  # type: ignore[attr-defined]
-            wanted = self.request.GET.get("restore", "")
-            if not self.is_bound and wanted.isdecimal():
-                self.restored = Revision.objects.filter(host=self.instance.host, pk=int(wanted[:18])).first()
-        if self.restored:
-            self.initial["text"] = self.restored.text
-
-    @property
-    def is_preview(self) -> bool:
-        return "_preview" in self.data
-
-    def is_valid(self) -> bool:
-        # The admin saves a valid form and shows any other again, which is what a preview needs.
-        return super().is_valid() and not self.is_preview
-
-    def clean_host(self) -> str:
-        written = self.cleaned_data["host"]
+def _keeping_what_was_typed(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    @wraps(view)
+    def page(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         try:
-            host = "" if written in ("", "*") else check_host_key(written)
-        except PolicyError:
-            raise forms.ValidationError("Enter a host name, with no scheme or path.") from None
-        if RobotsText.objects.filter(host=host).exists():
-            raise forms.ValidationError(f"There is a text for {host or 'all hosts'} already. Edit that one.")
-        return host
+            response = view(request, *args, **kwargs)
+        except (DatabaseError, InterfaceError):
+            log.exception("The editor cannot use the database")
+            fields = [(name, value) for name, values in request.POST.lists() for value in values if name != "text"]
+            context = {"fields": fields, "text": request.POST.get("text")}
+            return HttpResponse(render_to_string(f"{_TEMPLATES}/unavailable.html", context), status=503)
+        # With the admin's no-store, Back would not return to a preview, and some browsers would drop the typing.
+        response["Cache-Control"] = "private, no-cache"
+        return response
 
-    def clean_text(self) -> str:
-        text = str(self.cleaned_data["text"])
-        if len(text) > MAX_FILE_BYTES:
-            raise forms.ValidationError("Crawlers read only 500 KiB. Shorten the text.")
-        return text.replace("\r\n", "\n") if text.strip() else ""
-
-    def clean(self) -> dict[str, Any]:
-        data = self.cleaned_data
-        if self.errors:
-            return data
-        if self.instance.pk and not self.is_preview:
-            self._check_not_overtaken(data.get("base_version"))
-        try:
-            self.draft = _draft(self.request, data.get("host", self.instance.host), data["text"])
-            self.shut_out = sorted(self.draft.newly_shut_out(), key=str.lower)
-        except PolicyError as error:
-            raise forms.ValidationError({"text": f"Not usable: {str(error).removeprefix('rules: ')}."}) from None
-        if self.shut_out and not (self.is_preview or data["confirm_closing"]):
-            engines = " and ".join(self.shut_out)
-            raise forms.ValidationError(f"This closes the site to {engines}. To go ahead, confirm it below.")
-        return data
-
-    def _check_not_overtaken(self, base_version: int | None) -> None:
-        # The update locks the row until the admin's transaction ends, so of two saves at once only one passes.
-        row = RobotsText.objects.filter(pk=self.instance.pk)
-        if base_version is not None and row.filter(version=base_version).update(version=base_version):
-            return
-        theirs = row.get()
-        self.data = {**dict(self.data.items()), "base_version": theirs.version}
-        raise forms.ValidationError(
-            format_html(
-                "Someone else saved this text while you were editing, so yours has not been saved. "
-                "Bring their changes into yours, then save again. Theirs is:<pre>{}</pre>",
-                theirs.text,
-            )
-        )
+    # The save has a transaction of its own, so that the checks before it hold no lock.
+    for alias in connections:
+        page = transaction.non_atomic_requests(alias)(page)
+    return page
 
 
 @admin.register(RobotsText)
 class RobotsTextAdmin(_ModelAdmin):
-    form = RobotsTextForm
-    fields = ["host", "text"]
-    list_display = ["applies_to", "version"]
+    list_display = ["applies_to", "blocks", "version"]
     actions = None
 
     class Media:
@@ -124,40 +64,123 @@ class RobotsTextAdmin(_ModelAdmin):
     def applies_to(self, text: RobotsText) -> str:
         return str(text)
 
-    def get_fields(self, request: HttpRequest, obj: RobotsText | None = None) -> Any:
-        # The host is the page's title. Changing it would take rules from one site and give them to another.
-        return ["text"] if obj else ["host", "text"]
+    def blocks(self, text: RobotsText) -> str:
+        return ", ".join(text.content.labels) or "-"
 
-    def get_form(self, request: HttpRequest, obj: RobotsText | None = None, change: bool = False, **kwargs: Any) -> Any:
-        form: Any = super().get_form(request, obj, change, **kwargs)
-        form.request = request  # The admin makes a new class for each request.
-        return form
+    def get_urls(self) -> list[URLPattern]:
+        patterns = super().get_urls()
+        for pattern in patterns:
+            if (pattern.name or "").endswith(("_add", "_change")):
+                pattern.callback = _keeping_what_was_typed(pattern.callback)
+        return patterns
+
+    def _url(self, page: str, *args: object) -> str:
+        return reverse(f"admin:robots_editor_robotstext_{page}", args=args, current_app=self.admin_site.name)
+
+    def changeform_view(
+        self, request: HttpRequest, object_id: str | None = None, form_url: str = "", extra_context: Any = None
+    ) -> HttpResponse:
+        row = self.get_object(request, unquote(object_id)) if object_id else None
+        may_edit = self.has_change_permission(request, row) if object_id else self.has_add_permission(request)
+        if not (may_edit or (object_id and request.method != "POST" and self.has_view_permission(request, row))):
+            raise PermissionDenied
+        if object_id and row is None and request.method != "POST":
+            self.message_user(request, "That text has been deleted.", "warning")
+            return HttpResponseRedirect(self._url("changelist"))
+        if row and may_edit and _needs_version_in_url(request, row):
+            query = request.GET.copy()
+            query["version"] = str(row.version)
+            return HttpResponseRedirect(f"{request.path}?{query.urlencode()}")
+        page = Page(request, row)
+        # If the text was deleted meanwhile, what was typed is shown in the form for a new one.
+        if (row or not object_id) and (saved := page.save()):
+            return self._after_saving(request, page, *saved)
+        row = page.row
+        context = {
+            **self.admin_site.each_context(request),
+            "title": f"robots.txt for {row.host or 'all hosts'}" if row else "Add robots.txt",
+            "adminform": AdminForm(page.form, [], {}),  # type: ignore[arg-type]
+            "inline_admin_formsets": [],
+            "original": row,
+            "media": self.media,
+            "show_save_and_add_another": False,
+            "robots": page.context()
+            | {
+                "may_edit": may_edit,
+                "was_deleted": object_id and row is None,
+                "live_url": row and _live_url(request, row),
+                "other_texts": () if row else RobotsText.objects.defer("text")[:20],
+            },
+            **(extra_context or {}),
+        }
+        # Without its query, so that ?restore= does not outlast the first request.
+        action = self._url("change", row.pk) if row else self._url("add")
+        return self.render_change_form(request, context, add=not row, change=bool(row), form_url=action, obj=row)
+
+    def _after_saving(self, request: HttpRequest, page: Page, row: RobotsText, is_changed: bool) -> HttpResponse:
+        if is_changed and page.row:
+            self.log_change(request, row, "Changed the rules.")
+        elif is_changed:
+            self.log_addition(request, row, "Added the rules.")
+        changes = [*page.impact.grave, *page.impact.others] if page.impact else []
+        summary = "".join(f"{change}. " for change in changes[:3]) + "And more. " * bool(changes[3:])
+        message = format_html(
+            'Saved. {}<a href="{}" target="_blank">See the live file</a>. Every server has it within {} seconds; '
+            "a browser or a crawler may keep its old copy for up to a day.",
+            summary or "Crawlers are treated as before. " * is_changed,
+            _live_url(request, row),
+            SECONDS,
+        )
+        self.message_user(request, message, "success")
+        for mistake in [mistake for mistake in (page.draft.mistakes if page.draft else ()) if mistake.line][:3]:
+            self.message_user(request, f"Line {mistake.line}: {mistake.message}", "warning")
+        if "_continue" in request.POST and self.has_view_or_change_permission(request, row):
+            return HttpResponseRedirect(self._url("change", row.pk))
+        return self.response_post_save_change(request, row)
+
+    def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
+        row = self.get_object(request, unquote(object_id))
+        if not self.has_view_or_change_permission(request, row):
+            raise PermissionDenied
+        if row is None:
+            raise Http404
+        pages = Paginator(range(Revision.objects.filter(host=row.host).count()), VERSIONS_ON_A_PAGE)
+        page = pages.get_page(request.GET.get("p"))
+        context = {
+            **self.admin_site.each_context(request),
+            "title": f"History of robots.txt for {row.host or 'all hosts'}",
+            "opts": self.opts,
+            "module_name": "robots.txt",
+            "object": row,
+            "media": self.media,
+            "page": page,
+            "versions": _history.versions(row.host, max(page.start_index() - 1, 0), VERSIONS_ON_A_PAGE),
+            "may_edit": self.has_change_permission(request, row),
+        }
+        request.current_app = self.admin_site.name
+        return TemplateResponse(request, f"{_TEMPLATES}/history.html", context)
 
     def has_delete_permission(self, request: HttpRequest, obj: RobotsText | None = None) -> bool:
         # Removing an Allow can close a site too, so a text is emptied, with every check, before it is deleted.
-        return super().has_delete_permission(request, obj) and not (obj and obj.text)
+        return super().has_delete_permission(request, obj) and not (obj and any(obj.content))
 
-    def save_model(self, request: HttpRequest, obj: RobotsText, form: Any, change: bool) -> None:
-        obj.save(author=request.user.get_username())
+    def delete_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
+        row = self.get_object(request, unquote(object_id))
+        if row and any(row.content) and super().has_delete_permission(request, row):
+            self.message_user(request, "To delete this, empty the text, untick the boxes and save first.", "warning")
+            return HttpResponseRedirect(self._url("change", row.pk))
+        return super().delete_view(request, object_id, extra_context)
 
-    def render_change_form(
-        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
-    ) -> HttpResponse:
-        form = context["adminform"].form
-        row, draft = form.instance, form.draft
-        if not form.is_bound:
-            try:
-                draft = _draft(request, row.host, form.initial.get("text", row.text))
-            except PolicyError as error:
-                self.message_user(request, str(error), "warning")
-        url, agent = request.POST.get("test_url", "").strip(), request.POST.get("test_agent", "").strip() or "Googlebot"
-        context["robots"] = {
-            "draft": draft,
-            "own_source": DRAFT,
-            "url": url,
-            "agent": agent,
-            "result": draft.test(url if "://" in url else "/" + url.lstrip("/"), agent) if draft and url else None,
-            "bots": [entry.bot for entry in catalogue().values()],
-            "revisions": Revision.objects.filter(host=row.host).defer("text")[:REVISIONS_SHOWN] if row.pk else (),
-        }
-        return super().render_change_form(request, context, *args, **kwargs)
+
+def _needs_version_in_url(request: HttpRequest, row: RobotsText) -> bool:
+    """Back fetches a page anew and puts the old typing into it. Only its URL can tell which version that was for."""
+    if request.method != "GET" or "text/html" not in request.headers.get("Accept", ""):
+        return False
+    is_reload = "Cache-Control" in request.headers
+    return "version" not in request.GET or (is_reload and request.GET["version"] != str(row.version))
+
+
+def _live_url(request: HttpRequest, row: RobotsText) -> str:
+    """The query takes it past the copy that a browser has kept."""
+    is_elsewhere = row.host and "*" not in row.host and row.host != request.get_host().rpartition(":")[0]
+    return f"{f'//{row.host}' if is_elsewhere else ''}/robots.txt?fresh={token_hex(4)}"

@@ -3,8 +3,23 @@ from typing import Any
 from django.db import models, router, transaction
 from django.utils import timezone
 
+from ._choices import Content
 
-class RobotsText(models.Model):
+
+class _Saved(models.Model):
+    text: Any
+    # With a default in the database, workers of an earlier release can still write rows.
+    blocked: "models.CharField[str, str]" = models.CharField(max_length=255, blank=True, default="", db_default="")
+
+    class Meta:
+        abstract = True
+
+    @property
+    def content(self) -> Content:
+        return Content(self.text, self.blocked)
+
+
+class RobotsText(_Saved):
     """Lines that are added to the rules in code. Every save is kept as a Revision."""
 
     host: "models.CharField[str, str]" = models.CharField(
@@ -35,10 +50,12 @@ class RobotsText(models.Model):
             options["update_fields"] = {*options["update_fields"], "version"}
         with transaction.atomic(database):
             super().save(**options)
-            Revision.objects.using(database).create(host=self.host, text=self.text, author=author[:255])
+            Revision.objects.using(database).create(
+                host=self.host, text=self.text, blocked=self.blocked, author=author[:255]
+            )
 
 
-class Revision(models.Model):
+class Revision(_Saved):
     """Tied to the host and not to the row, so that history outlives a deletion."""
 
     host: "models.CharField[str, str]" = models.CharField(max_length=255, blank=True, db_index=True)

@@ -1,0 +1,66 @@
+"""The form's fields, and a save that cannot overwrite another."""
+
+from typing import Any
+
+from django import forms
+from django.db import IntegrityError, router, transaction
+
+from ..._engine.hosts import check_host_key
+from ..._plumbing.errors import PolicyError
+from ..._plumbing.responses import digest
+from ...robots_txt._lines import MAX_FILE_BYTES
+from ._choices import CHOICES, Content
+from .models import RobotsText
+
+EXAMPLE = "User-agent: *\nDisallow: /private/"
+
+
+class RulesForm(forms.Form):
+    host = forms.CharField(required=False, max_length=255)
+    blocked = forms.MultipleChoiceField(required=False, choices=[(purpose, purpose) for purpose in CHOICES])
+    # Leading blank lines stay, so that findings' line numbers match what was typed.
+    text = forms.CharField(required=False, strip=False)
+    # The version that the page was made from.
+    base_version = forms.IntegerField(required=False)
+
+    def __init__(self, data: Any, row: RobotsText | None) -> None:
+        super().__init__(data)
+        self._row = row
+
+    def clean_host(self) -> str:
+        # Changing a text's host would take rules from one site and give them to another.
+        written = self._row.host if self._row else self.cleaned_data["host"]
+        try:
+            return "" if written in ("", "*") else written if self._row else check_host_key(written)
+        except PolicyError:
+            raise forms.ValidationError("Enter a host name, with no scheme or path.") from None
+
+    def clean_text(self) -> str:
+        text = str(self.cleaned_data["text"]).replace("\r\n", "\n")
+        if len(text) > MAX_FILE_BYTES:
+            raise forms.ValidationError("Crawlers read only 500 KiB. Shorten the text.")
+        return text if text.strip() else ""
+
+    @property
+    def content(self) -> Content:
+        return Content(self.cleaned_data["text"], ",".join(p for p in CHOICES if p in self.cleaned_data["blocked"]))
+
+    @property
+    def fingerprint(self) -> str:
+        """A confirmation carries this, so that it holds for one exact text."""
+        return digest(repr([self.cleaned_data["host"], self.cleaned_data["base_version"], *self.content]).encode())
+
+    def save(self, author: str) -> RobotsText | None:
+        """None if someone else got there first."""
+        row = self._row or RobotsText(host=self.cleaned_data["host"])
+        version = self.cleaned_data["base_version"]
+        try:
+            # It begins with a write. That locks the row, and SQLite would fail a transaction that had read first.
+            with transaction.atomic(router.db_for_write(RobotsText)):
+                if row.pk and not RobotsText.objects.filter(pk=row.pk, version=version).update(version=version):
+                    return None
+                row.text, row.blocked = self.content
+                row.save(author=author)
+        except IntegrityError:
+            return None
+        return row

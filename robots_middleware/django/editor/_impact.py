@@ -1,0 +1,72 @@
+"""What saving a draft would change for crawlers, on every host that it reaches."""
+
+from collections.abc import Iterator
+
+from ..._engine.rulebook import ServedRulebook
+from ..._plumbing.errors import log
+from ..._plumbing.urls import host_of
+from ..._tools.apps import SiteView
+from ..._tools.audit.meaning import ANY_PAGE
+from ..._tools.changes.change import Change, Gravity
+from ..._tools.changes.compare import compare, with_counts
+from ..._tools.changes.description import describe
+from ..._tools.changes.sides import listed_by_either
+from .._project import project_hosts
+from ._cache import texts_for
+from ._draft import Draft, example_of
+
+
+class Impact:
+    def __init__(self, draft: Draft) -> None:
+        # Those that need a confirmation, and the rest.
+        self.grave: list[Change] = []
+        self.others: list[Change] = []
+        self.notes: list[str] = []
+        sites = list(_sites_reached(draft))
+        for view, before, after in sites:
+            label = (view.host or "other hosts") if sites[1:] else None
+            for change, is_grave in self._changes(view, before, after):
+                (self.grave if is_grave and view.settings.indexable else self.others).append(
+                    change._replace(host=label)
+                )
+        self.notes = list(dict.fromkeys(self.notes))
+
+    def _changes(self, view: SiteView, before: ServedRulebook, after: ServedRulebook) -> Iterator[tuple[Change, bool]]:
+        sides = describe(view, before), describe(view, after)
+        changes, is_uncounted = compare(*sides), False
+        if any(change.affects for change in changes) and view.settings.indexable:
+            if not view.has_sitemap:
+                self.notes.append("The site has no sitemap, so its pages were not counted.")
+            else:
+                try:
+                    changes = with_counts(changes, listed_by_either(_urls_of(view), *sides))
+                except Exception:
+                    log.exception("Could not count the pages that an edit would affect")
+                    self.notes.append("The sitemap cannot be read just now, so its pages were not counted.")
+                    is_uncounted = True
+        for change in changes:
+            # The home page, and pages in general, matter whether or not they are listed.
+            is_wide = change.affects and any(change.affects(view.mount + path) for path in ("/", ANY_PAGE))
+            leaves_search = change.gravity == Gravity.LEAVES_SEARCH and (change.urls or is_wide or is_uncounted)
+            yield change, bool(leaves_search) or change.gravity == Gravity.UNPROVEN
+
+
+def _urls_of(view: SiteView) -> list[str]:
+    if not view.settings.sitemap._prebuilt:
+        return list(view.offered_urls())
+    # Workers never run the sources of a prebuilt sitemap.
+    view.edition.catch_up(view.rulebook)
+    if view.edition.snapshot is None:
+        raise LookupError("the prebuilt sitemap is not in the store")
+    return list(view.edition.snapshot.urls())
+
+
+def _sites_reached(draft: Draft) -> Iterator[tuple[SiteView, ServedRulebook, ServedRulebook]]:
+    """Hosts that have the same policy and the same texts count as one."""
+    engines, seen = project_hosts().by_host, set()
+    origins = [host_of(engine.site.settings.origin or "") for engine in engines.values()]
+    for host in dict.fromkeys(map(example_of, [draft.host, *filter(None, origins), *engines, *draft.after])):
+        view, keys = draft.view(host), [texts_for(texts, "https", host)[0] for texts in (draft.before, draft.after)]
+        if draft.key in ("", keys[1]) and (view.engine, *keys) not in seen:
+            seen.add((view.engine, *keys))
+            yield view, draft.rules(host, draft.before), draft.rules(host, draft.after)
