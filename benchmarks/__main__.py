@@ -14,6 +14,7 @@ SPEED = (
     "diff",
     "logs",
     "crawl",
+    "export",
     "import_time",
     "long_input",
     "throughput",

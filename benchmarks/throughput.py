@@ -12,7 +12,6 @@ from .servers import GUNICORN, UVICORN, serving, wrk
 
 # Two processes of the same app differ a little, so each is started several times.
 STARTS, ROUNDS = 5, 3
-HEADERS = [f"-H{name}: {value}" for name, value in {**BROWSER_HEADERS, "User-Agent": BROWSER}.items() if name != "host"]
 PURE, FAST = f"{UVICORN} --loop asyncio --http h11", f"{UVICORN} --loop uvloop --http httptools"
 STACKS = {
     "FastAPI, uvicorn with asyncio and h11": (PURE, "bare_fastapi", "our_fastapi"),
@@ -23,8 +22,9 @@ STACKS = {
 }
 
 
-def rate(server):
-    _, per_second, report = wrk(f"{server.url}/posts/hello", 2, *HEADERS)
+def rate(url, agent):
+    headers = {**BROWSER_HEADERS, "User-Agent": agent}
+    _, per_second, report = wrk(url, 2, *(f"-H{name}: {value}" for name, value in headers.items() if name != "host"))
     assert "Non-2xx" not in report, report
     return per_second
 
@@ -34,7 +34,11 @@ def on_core(core):
     os.sched_setaffinity(0, {core})
 
 
-def compare(command, *apps):
+def compare(command, bare, other):
+    return side_by_side(lambda: serving(command, bare), lambda: serving(command, other), "/posts/hello", BROWSER)
+
+
+def side_by_side(start_bare, start_other, path, agent):
     """Both servers share one core and are loaded at once, from another core.
 
     A shared machine's speed drifts from second to second by more than the difference sought. This way the drift
@@ -43,11 +47,11 @@ def compare(command, *apps):
     cores, pairs = os.sched_getaffinity(0), []
     for _ in range(STARTS):
         on_core(min(cores))
-        with serving(command, apps[0]) as bare, serving(command, apps[1]) as other, ThreadPoolExecutor() as pool:
+        with start_bare() as bare, start_other() as other, ThreadPoolExecutor() as pool:
             on_core(max(cores))
             for server in (bare, other):
                 httpx.get(server.url, timeout=30)
-            pairs += [list(pool.map(rate, (bare, other))) for _ in range(ROUNDS)]
+            pairs += [list(pool.map(rate, (bare.url + path, other.url + path), [agent] * 2)) for _ in range(ROUNDS)]
     os.sched_setaffinity(0, cores)
     low, middle, high = statistics.quantiles(100 * after / before for before, after in pairs)
     return [*map(statistics.median, zip(*pairs, strict=True)), middle, f"{low:.0f} to {high:.0f}"]

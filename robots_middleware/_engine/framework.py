@@ -88,6 +88,10 @@ class Framework:
             self._table = version, RouteTable(self.routes())
         return self._table[1]
 
+    def edited_hosts(self) -> Iterable[str]:
+        """The hosts that have edited rules of their own."""
+        return ()
+
     def static_prefixes(self) -> Iterable[str]:
         """The paths under which CSS and scripts are served."""
         return ()

@@ -191,7 +191,7 @@ class AppTarget:
         self.running = None if isinstance(target, Policy | Mapping) else RunningApp(target, self.mount)
         # Set if the target is a policy whose app has marks that it cannot see. It says what to give instead.
         self.lacks_app: str | None = None
-        self._host = host
+        self.host = host
         self._views: dict[str, SiteView] = {}
         self._shared_views: dict[object, SiteView] = {}
 
@@ -206,7 +206,7 @@ class AppTarget:
     def view(self, url: str = "") -> SiteView:
         """The site that a URL's host selects, or else the host that this target was given."""
         origin = split_url(url)
-        scheme, _, host = origin[0].partition("://") if origin else ("https", "", self._host)
+        scheme, _, host = origin[0].partition("://") if origin else ("https", "", self.host)
         return self.view_on(host, scheme)
 
     def view_on(self, host: str, scheme: str = "https") -> SiteView:
@@ -216,7 +216,7 @@ class AppTarget:
 
     def shared_view(self, host: str) -> SiteView:
         """One view for all the hosts that have the same site and rules. A log may name any number of hosts."""
-        host = host or self._host
+        host = host or self.host
         engine = self.hosts.choose("https", host)
         edited = None
         if engine.site.framework.has_editor:
@@ -228,7 +228,7 @@ class AppTarget:
 
     def views_by_key(self) -> dict[str, SiteView]:
         """A view for each key of the mapping of hosts, or for "*" alone if a host was given."""
-        if self._host or self.hosts.only:
+        if self.host or self.hosts.only:
             return {"*": self.view()}
         return {
             key: SiteView(engine, "" if "*" in key else key, self.mount, self.running)

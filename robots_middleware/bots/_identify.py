@@ -13,9 +13,9 @@ _WORD_CHARACTERS = (string.ascii_lowercase + string.digits + "_.-").encode()
 _TO_WORDS = bytes(byte if byte in _WORD_CHARACTERS else 32 for byte in range(256))
 _HINTS = ("bot", "crawl", "spider", "http", "www.", "@")
 # The networking code of phone and desktop apps.
-_APP_STACK = re.compile(r"cfnetwork|alamofire|okhttp|dalvik|electron/")
-_PHONE = re.compile(r"android|iphone|ipad|\bios\b")
-_COMPUTER = re.compile(r"windows|macintosh|mac ?os|os x|darwin|linux|x11|browser|midp")
+APP_STACK = re.compile(r"cfnetwork|alamofire|okhttp|dalvik|electron/")
+PHONE = re.compile(r"android|iphone|ipad|\bios\b")
+COMPUTER = re.compile(r"windows|macintosh|mac ?os|os x|darwin|linux|x11|browser|midp")
 _BROWSER_NAME = re.compile(r"\b(?:chrome|firefox|version|msie|opera|midp)\b")
 _OPERATOR = re.compile(r"\+ ?(?:http|www)|@")
 ROLES = ("bot", "robot", "crawler", "spider")
@@ -87,9 +87,9 @@ def _examine(text: str, parts: Parts, browser_shaped: bool) -> Client | None:
     has_bot_word = bool(BOT_WORD.search(parts.text))
     hints_at_bot = has_bot_word or bool(parts.contacts)
     # An app may be called Tweetbot, and may give its maker's address. It does not do both.
-    in_app = bool(_APP_STACK.search(text)) and not says_compatible and not (has_bot_word and parts.contacts)
-    on_phone = bool(_PHONE.search(text) or in_app) and not says_compatible
-    on_device = on_phone or (not says_compatible and (browser_shaped or bool(_COMPUTER.search(text))))
+    in_app = bool(APP_STACK.search(text)) and not says_compatible and not (has_bot_word and parts.contacts)
+    on_phone = bool(PHONE.search(text) or in_app) and not says_compatible
+    on_device = on_phone or (not says_compatible and (browser_shaped or bool(COMPUTER.search(text))))
 
     known = _catalogued_name(parts.text)
     entry = catalogue().get(known)

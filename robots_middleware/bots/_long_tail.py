@@ -7,6 +7,7 @@ patterns such as "Sonic" match people's apps. So a match alone is never enough.
 import re
 from collections.abc import Callable
 from functools import cache, lru_cache
+from typing import Any
 
 from ._catalogue import Bot
 from ._user_agent import BOT_WORD, take_apart, without_device
@@ -17,9 +18,7 @@ _LIBRARY_TAG = "http-library"
 _Entry = tuple[str, Callable[[str], object] | None, Bot, list[str]]
 
 
-@cache
-def load() -> list[_Entry]:
-    """Each entry's literal text, or the search function for the few that are real regular expressions."""
+def _listed() -> list[dict[str, Any]]:
     import json
     from importlib.util import find_spec
     from pathlib import Path
@@ -27,9 +26,18 @@ def load() -> list[_Entry]:
     # Importing the package would read this file in the locale's encoding, and fail in some.
     package = find_spec("crawleruseragents")
     assert package is not None
-    data = Path(package.origin or "").with_name("crawler-user-agents.json").read_bytes()
+    return list(json.loads(Path(package.origin or "").with_name("crawler-user-agents.json").read_bytes()))
+
+
+def known_user_agents() -> list[str]:
+    return [agent for entry in _listed() for agent in entry.get("instances", ())]
+
+
+@cache
+def load() -> list[_Entry]:
+    """Each entry's literal text, or the search function for the few that are real regular expressions."""
     entries: list[_Entry] = []
-    for entry in json.loads(data):
+    for entry in _listed():
         pattern, tags = entry["pattern"], entry.get("tags", [])
         literal = not re.search(r"[\[\]()|*+?^$]|\\[A-Za-z]", pattern)
         name = re.sub(r"\[(\w)\w\]", r"\1", pattern).replace("\\", "").strip("^$/ ")

@@ -10,8 +10,9 @@ from typing import Any, NoReturn
 
 from .._plumbing.errors import PolicyError, log
 from .._tools.changes.lock_file import DEFAULT_NAME as LOCK_NAME
+from .._tools.export.servers import SERVERS
 from ..sitemap._indexnow import ENDPOINT
-from . import _changes, _check, _commands, _logs
+from . import _changes, _check, _commands, _export, _logs
 from ._output import Output
 
 _TARGET_HELP = "a robots.txt file, - for standard input, a site's URL, or module:attribute naming an app or a policy"
@@ -78,6 +79,10 @@ def add_commands(parser: argparse.ArgumentParser, *, with_target: bool) -> Any:
     diff.add_argument("old", metavar="OLD", default=LOCK_NAME, help=f"a lock file, or {_TARGET_HELP}", **optional)
     diff.add_argument("new", metavar="NEW", help="the same", **optional)
     diff.add_argument("--urls", metavar="FILE", help="count the affected URLs among these, one a line")
+    export = command(_export.export)
+    export.add_argument("--to", required=True, type=str.lower, choices=SERVERS)
+    export.add_argument("--out", required=True, metavar="DIR")
+    export.add_argument("--check", action="store_true", help="write nothing, and say whether DIR is up to date")
     command(_commands.bots, on_target=False)
     return commands
 

@@ -131,6 +131,9 @@ class DjangoFramework(Framework):
             request, max(self.edited_at, refreshed_at), patience
         )
 
+    def edited_hosts(self) -> Iterable[str]:
+        return filter(None, self.edited.load()) if self.edited else ()
+
     def static_prefixes(self) -> Iterable[str]:
         url = urlsplit(settings.STATIC_URL or "")
         return [url.path] if url.path and not url.netloc else []

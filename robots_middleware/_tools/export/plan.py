@@ -1,0 +1,70 @@
+"""All the tables for a target, and what they cannot express."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from ..._plumbing.urls import DEFAULT_PORTS, split_host
+from ..apps import AppTarget, SiteView
+from .refusals import Refusals
+from .tables import Row, Table, literal
+from .tagging import Tagging
+
+
+class Plan(NamedTuple):
+    tables: list[Table]
+    # Those with which requests are refused. If there are any, there is a table "refusal".
+    statuses: list[int]
+    # The names of the tables that give the lines of X-Robots-Tag.
+    lines: list[str]
+
+
+def make_plan(target: AppTarget, note: Callable[[str], object], *, backtracks: bool) -> Plan:
+    """`backtracks` tells whether the server's regular expressions do."""
+    hosts = list(_hosts(target))
+    names = {view: f"s{number}" for number, view in enumerate(dict.fromkeys(view for _, view in hosts), 1)}
+    sites = {name: view for view, name in names.items()}
+    tables = []
+    if len(sites) > 1:
+        rows = [Row(regex, names[view]) for regex, view in hosts]
+        tables.append(Table("site", "Which site is the request for?", "{scheme}://{host}", rows))
+    for view in names:
+        for text in _left_to_the_app(view):
+            note(text)
+    refusals = Refusals(sites, note, backtracks=backtracks)
+    adding, lines = Tagging(sites, note, backtracks=backtracks).tables()
+    tables += [*refusals.tables(), *(adding if lines else ()), *lines]
+    return Plan(tables, refusals.statuses, [table.name for table in lines])
+
+
+def _hosts(target: AppTarget) -> Iterator[tuple[str, SiteView]]:
+    """An expression for scheme and host, and the site that it selects, from the most specific to any host."""
+    keys = [*target.hosts.by_host, *target.hosts.by_host["*"].site.framework.edited_hosts()]
+    parts = [(key, split_host(key.removeprefix("*."))) for key in keys if not target.host]
+    names = {"*." * key.startswith("*.") + split[0] for key, split in parts if split}
+    ports = sorted({split[1] for _, split in parts if split and split[1]})
+    for name in sorted(names, key=lambda name: (name.startswith("*"), -name.count("."), name)):
+        spelt = literal(name).replace(r"\*", "[a-z0-9_.-]+") + r"\.?"
+        example = name.replace("*", "any-other-name")
+        for port in ports:
+            by_default = "".join(f"|^{scheme}://{spelt}$" for scheme, usual in DEFAULT_PORTS.items() if usual == port)
+            yield f"(?i)://{spelt}:{port}${by_default}", target.shared_view(f"{example}:{port}")
+        other_port = next(port for port in range(1, 65536) if port not in ports)
+        yield f"(?i)://{spelt}(?::[0-9]+)?$", target.shared_view(f"{example}:{other_port}")
+    yield "^", target.shared_view(target.host or "any-other-host")
+
+
+def _left_to_the_app(view: SiteView) -> Iterator[str]:
+    settings, gate = view.settings, view.settings.gate
+    if settings.rules.callable or view.site.framework.has_editor:
+        source = "a callable" if settings.rules.callable else "the editor"
+        yield f"The rules from {source} are as of now. The server keeps to them until you export again."
+    if any(mark.tags for route in view.route_table.routes for mark in route.marks):
+        yield "Tags from decorators stay in the app. For files that the server sends, give their paths in tags=."
+    if gate is None or gate.options._report_only:
+        yield f"The server refuses nobody, since the policy {'only reports' if gate else 'does not enforce'}."
+        return
+    if gate.options._verify or gate.options._throttle:
+        yield "Verification and throttling stay in the app."
+    if settings.on_visit or gate.options._on_decision:
+        yield "What the server refuses never reaches on_visit or on_decision. It is in the server's log."
+    yield "A bot with an unusual User-Agent, or a URL with //, .. or needless escapes, is left to the middleware."

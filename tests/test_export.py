@@ -1,0 +1,249 @@
+"""export: real nginx and Caddy get the same requests as the middleware."""
+
+import http.client
+import random
+from contextlib import contextmanager
+from itertools import product
+
+import pytest
+
+from robots_middleware import Enforce, Group, Policy, RobotsTxt, Sitemap, bots, wsgi
+from robots_middleware._tools.explanation import sample
+from robots_middleware.bots._long_tail import known_user_agents
+
+from .support.clients import BROWSER, GOOGLEBOT, GPTBOT, ORIGIN, Client, Reply
+from .support.servers import caddy, nginx, stand_in
+from .test_bots import BLOCK_LIST, PEOPLE
+
+TYPES = {"pdf": "application/pdf", "png": "image/png", "html": "text/html"}
+KEY = "0123456789abcdef"
+# Any path is answered from one of three files, by its ending, after a redirect inside the server.
+NGINX_SITE = """
+include {out}/robots-server.conf;
+add_header X-Own kept always;
+root {root}; types {{ application/pdf pdf; image/png png; text/html html; }}
+location / {{ try_files /none /file.html; }}
+location ~ \\.(pdf|png)$ {{ try_files /file.$1 =404; }}
+location = /file.html {{ }}
+location ^~ /own/ {{ include {out}/robots-server.conf; add_header X-Own other always; try_files /file.pdf =404; }}
+location ^~ /app/ {{ proxy_pass {app}; }}
+"""
+CADDY_SITE = """
+import {out}/robots.caddy
+header X-Own kept
+root * {root}
+handle /app/* {{
+    reverse_proxy {app}
+}}
+handle {{
+    @known path_regexp ending \\.(pdf|png)$
+    rewrite @known /file.{{re.ending.1}}
+    rewrite * /file.html
+    file_server
+}}
+"""
+
+
+def files_app(environ, start_response):
+    start_response("200 OK", [("Content-Type", TYPES.get(environ["PATH_INFO"].rpartition(".")[2], "text/html"))])
+    return [b"file"]
+
+
+@pytest.fixture(params=["nginx", "caddy"])
+def serving(request, run, tmp_path):
+    """Exports a policy and starts the server. Gives functions that ask it and the middleware."""
+
+    @contextmanager
+    def start(policy, app_url="http://127.0.0.1:1", *, mount=""):
+        app, out = wsgi.RobotsMiddleware(files_app, policy), tmp_path / "out"
+        status, _, start.notes = run("export", "--to", request.param, "--out", out, "--mount", mount, app=app)
+        assert status == 0, start.notes
+        for ending in TYPES:
+            (tmp_path / f"file.{ending}").write_text("file")
+        words = {"out": out, "root": tmp_path, "app": app_url}
+        if request.param == "nginx":
+            server = nginx(tmp_path, NGINX_SITE.format(**words), f"include {out}/robots-http.conf;")
+        else:
+            server = caddy(tmp_path, CADDY_SITE.format(**words))
+        with server as process:
+            connection = http.client.HTTPConnection(process.url.removeprefix("http://"), timeout=30)
+
+            def ask_server(target, agent=BROWSER, method="GET", host="site.test"):
+                connection.request(method, target, headers={"User-Agent": agent.encode(), "Host": host})
+                response = connection.getresponse()
+                return Reply(response.status, response.getheaders(), response.read())
+
+            def ask_middleware(target, agent=BROWSER, method="GET", host="site.test"):
+                agent, below = agent.encode().decode("latin-1"), target.removeprefix(mount)
+                return Client(app).get(below, agent, method=method, host=host, mount=mount * (below != target))
+
+            yield ask_server, ask_middleware
+            connection.close()
+            assert [line for line in process.log().splitlines() if "[warn]" in line or "[alert]" in line] == []
+
+    return start
+
+
+def compare(both, requests, status=403):
+    """The requests that only the server refuses, and the share of the middleware's refusals that it makes."""
+    refused = [{request for request in requests if ask(*request).status == status} for ask in both]
+    return sorted(refused[0] - refused[1]), len(refused[0]) / len(refused[1])
+
+
+def test_refusals_are_the_middlewares(serving):
+    rules = [
+        Group("*", allow=["/cart/help", "/*.png$"], disallow=["/cart/", "/*?sort=", "/café", "/a b", "/*.pdf$", "/x?"]),
+        Group(bots.AI, allow="/$", disallow="/", fields={"License": "/terms.xml"}),
+        Group("Googlebot", disallow=["/news/", "/both"]),
+        Group("Googlebot-News", disallow="/both"),
+        Group("AcmeBot", disallow="/a,b"),
+    ]
+    policy = Policy(rules=rules, enforce=Enforce(status=451, exempt="/hooks/"), sitemap=Sitemap(indexnow_key=KEY))
+    agents = [BROWSER, GPTBOT, GOOGLEBOT, "bingbot/2.0", "AdsBot-Google", "AcmeBot/1.0 (+https://a.test)", "curl/8"]
+    targets = """
+        / /?a /cart/1 /cart/help /cart/a.png /b?sort=1 /b?c&sort=1 /caf%C3%A9 /caf%c3%a9/1 /a%20b /%63art/ /a.pdf
+        /a.pdf?x /x /x? /x?y /news/1 /both /a%2Cb /a,b /robots.txt /robots.txt?x /terms.xml /hooks/1 /.well-known/a
+    """
+    with serving(policy) as both:
+        requests = list(product([*targets.split(), f"/{KEY}.txt"], agents, ["GET", "POST"]))
+        assert compare(both, requests, 451) == ([], 1)
+        odd = [
+            "//cart/",
+            "/cart/../",
+            "/x/../cart/",
+            "/cart%2F",
+            "/a.pdf%3F",
+            "/b?%73ort=1",
+            "//robots.txt",
+            "/%2563art/",
+        ]
+        assert compare(both, list(product(odd, agents)), 451)[0] == []
+        for target in "/a.pdf", "/own/a.pdf":
+            refusal = both[0](target, GPTBOT)
+            assert (refusal.status, refusal.all("cache-control"), refusal.all("location")) == (451, ["no-store"], [])
+        assert (both[0]("/a.pdf").all("cache-control"), both[0]("/a.pdf").all("x-own")) == ([], ["kept"])
+
+
+@pytest.mark.parametrize("names", ["*", bots.AI | bots.SEO, BLOCK_LIST], ids=["star", "sets", "block list"])
+def test_over_peoples_and_crawlers_user_agents(serving, data, names):
+    people = [*(data / "people-user-agents.txt").read_text("utf-8").splitlines(), *PEOPLE]
+    crawlers = [agent.strip() for agent in known_user_agents() if agent.isprintable()]
+    crawlers += [
+        shape.format(name)
+        for name in BLOCK_LIST[:40]
+        for shape in ("{}/2.1", "Mozilla/5.0 (compatible; {}/2; +http://a.test/)")
+    ]
+    chance = random.Random(1)
+    # No real client is like these, so they are not counted in the share.
+    mixed = [f"{chance.choice(crawlers)} {chance.choice([*crawlers, *people, 'RSS', 'okhttp/4'])}" for _ in range(500)]
+    mixed += [agent.replace("1", "3") for agent in crawlers[::3]] + [agent[:-9].strip() for agent in crawlers[::3]]
+    with serving(Policy(rules=Group(names, disallow="/"), enforce=True)) as both:
+        alone, share = compare(both, [("/a.pdf", agent) for agent in people + crawlers])
+        assert (alone, share >= 0.98, compare(both, [("/", agent) for agent in mixed])[0]) == ([], True, [])
+
+
+def test_over_real_files(serving, data):
+    """Each is the policy of a host of its own, so that one server has them all."""
+    chance, policies, requests = random.Random(1), {"*": Policy()}, []
+    crawlers = [agent.strip() for agent in known_user_agents() if agent.isprintable()]
+    for number, path in enumerate(chance.sample(sorted((data / "real-robots").iterdir()), 8)):
+        document = RobotsTxt.parse(path.read_bytes())
+        rules = [line.value for block in document._sections.blocks for line in block.rules if line.value[:1] == "/"]
+        if rules := [rule for rule in rules if rule.isascii() and " " not in rule]:
+            policies[host := f"site{number}.test"] = Policy(rules=document, enforce=True)
+            for _ in range(300):
+                target = sample(chance.choice(rules)) + chance.choice(["", "", "x", "?a=b"])
+                requests.append((target, chance.choice([GOOGLEBOT, GPTBOT, *chance.sample(crawlers, 4)]), "GET", host))
+    with serving(policies) as both:
+        alone, share = compare(both, requests)
+    assert (alone, share >= 0.9) == ([], True)
+
+
+@pytest.mark.parametrize("indexable", [True, False])
+def test_tags_are_equal(serving, indexable):
+    tags = {
+        "/docs/": "noindex, max-snippet:50",
+        "/docs/open/": "index",
+        "/docs/open/old": "all",
+        "/*draft": "nofollow, googlebot: unavailable_after: 2040-01-01",
+        "/*.pdf$": "noarchive, max-snippet:5",
+        "/*?print": "nosnippet",
+        "/café (1)/": "bingbot: nocache",
+        "application/pdf": "follow",
+        "image/*": "noai, max-image-preview:none",
+        "text/plain": "notranslate",
+    }
+    folders = ["/", "/docs/", "/%64ocs/", "/docs/open/", "/docs/open/old/", "/caf%c3%a9%20%281%29/", "/own/"]
+    names = ["a.pdf", "draft.pdf", "a.png", "draft.png", "", "draft", "a.pdf?print=1"]
+    with serving(Policy(rules=Group("GPTBot", disallow="/"), tags=tags, enforce=True, indexable=indexable)) as both:
+        for folder, name, agent in product(folders, names, [BROWSER, GPTBOT]):
+            if folder != "/own/" or ".pdf" in name:
+                theirs, ours = (ask(folder + name, agent) for ask in both)
+                assert (theirs.status, theirs.tags) == (ours.status, ours.tags), (folder + name, agent)
+                assert [name for name, _ in theirs.headers if name.lower().startswith("robots")] == []
+
+
+@pytest.mark.parametrize(("indexable", "untagged"), [(True, []), (False, ["noindex, nofollow"])])
+def test_an_apps_answer_is_not_tagged_twice(serving, indexable, untagged):
+    def answer(path, body):
+        return 200, {"Content-Length": "0"} | ({"X-Robots-Tag": "noindex, noarchive"} if "tagged" in path else {}), b""
+
+    with stand_in(answer) as app, serving(Policy(tags={"/app/": "noindex"}, indexable=indexable), app.url) as (ask, _):
+        assert (ask("/app/tagged").tags, ask("/app/lifted").tags) == (["noindex, noarchive"], untagged)
+
+
+def test_several_hosts_report_only_and_a_prefix(serving):
+    ban = Group("GPTBot", disallow="/")
+    policies = {
+        "site.test": Policy(rules=ban, enforce=True, tags={"/blog/a": "noarchive"}),
+        "site.test:8443": Policy(rules=ban, enforce=Enforce(report_only=True)),
+        "*.site.test": Policy(rules=lambda: ban, enforce=Enforce(status=410, throttle=True), tags={"/": "nofollow"}),
+        "*": Policy(indexable=False),
+    }
+    hosts = ["site.test", "SITE.test:80", "site.test:8443", "a.b.site.test", "evilsite.test", "127.0.0.1"]
+    with serving(policies, mount="/blog") as both:
+        for host, target, agent in product(hosts, ["/blog/a.pdf", "/blog/robots.txt"], [BROWSER, GPTBOT]):
+            theirs, ours = (ask(target, agent, "GET", host) for ask in both)
+            assert (theirs.status, theirs.tags) == (ours.status, ours.tags), (host, target, agent)
+    assert [word for word in ("callable", "throttling", "only reports") if word not in serving.notes] == []
+
+
+def test_the_owners_text_stays_text(serving):
+    traps = [
+        '";}return 500;{"',
+        "`\\",
+        "{$HOME}{env.HOME}${uri}$1",
+        "'(?<x>[",
+        "é\u2028",
+        "%00%0A%FF%",
+        "a*" * 900,
+        "b" * 7000,
+    ]
+    text = "".join(f"User-agent: A{trap[:90]}\nUser-agent: GPTBot\nDisallow: /{trap}\n" for trap in traps)
+    text += "Allow: /`\\ok\nAllow: /'(?<x>[" + "c" * 7000
+    tags = {f"/{trap}": "noindex" for trap in traps if "\u2028" not in trap}
+    tags |= {f"/*{number}x{'y' * number}": ["noarchive", "archive"][number % 2] for number in range(90)}
+    with serving(Policy(origin=ORIGIN, rules=RobotsTxt.parse(text), tags=tags, enforce=True)) as both:
+        closed = ["/%22;%7Dreturn%20500;%7B%22", "/%60%5C", "/%7B$HOME%7D%7Benv.HOME%7D$%7Buri%7D$1"]
+        opened = ["/", "/%60%5Cok", "/" + "a" * 899, "/" + "b" * 6999]
+        assert [both[0](target, GPTBOT).status for target in closed + opened] == [403] * 3 + [200] * 4
+    assert ("too long" in serving.notes, "too many" in serving.notes) == (True, True)
+
+
+def test_a_policy_with_nothing_to_say(serving):
+    with serving(Policy()) as (ask, _):
+        assert (ask("/a.pdf", GPTBOT).status, ask("/a.pdf").tags) == (200, [])
+
+
+@pytest.mark.parametrize("server", ["nginx", "caddy"])
+def test_check_writes_nothing(run, tmp_path, server):
+    def export(pattern, *flags):
+        return run("export", "--to", server, "--out", tmp_path / "out", *flags, app=Policy(tags={pattern: "noindex"}))[
+            0
+        ]
+
+    assert (export("/a", "--check"), list(tmp_path.iterdir())) == (1, [])
+    assert export("/a") == 0
+    for path in (tmp_path / "out").iterdir():
+        path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    assert [export(pattern, "--check") for pattern in ("/a", "/b", "/a")] == [0, 1, 0]
