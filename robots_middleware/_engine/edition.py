@@ -9,8 +9,8 @@ from .._plumbing import clock
 from .._plumbing.errors import log
 from .._plumbing.reloading import GRACE, Loader, Progress
 from .._plumbing.responses import digest
-from .._plumbing.waiting import Steps, Wait, start
-from ..sitemap import _indexnow, _snapshot, _stores
+from .._plumbing.waiting import Steps, Wait
+from ..sitemap import _snapshot, _stores
 from ..sitemap._build import Builder
 from ..sitemap._locations import UNKNOWN_ORIGIN
 from ..sitemap._snapshot import File, Fingerprint, Snapshot
@@ -35,8 +35,12 @@ class Edition:
         self._store, self._options = site.settings.store, site.settings.sitemap
         self._origin = site.settings.origin or UNKNOWN_ORIGIN
         self._identity = "\n".join([site.settings.origin or "", site.host_key, mount, rules_host])
-        # Without the sources' names, so that a release with another source still sends what is waiting.
-        self._unsent_key = digest(self._identity.encode())[:16]
+        self.submissions = None
+        if self._options._submit_changes:
+            from .submissions import Submissions
+
+            # Without the sources' names, so that a release with another source still sends what is waiting.
+            self.submissions = Submissions(site.settings, mount, digest(self._identity.encode())[:16])
         self._loader = Loader("the sitemap", hang=_stores.HANG_SECONDS, has_copy=lambda: self.snapshot)
         # The stored snapshot that was last read, and the fingerprint that it was then held against.
         self._last_read: tuple[object, Fingerprint | None] = None, None
@@ -44,7 +48,6 @@ class Edition:
         # A file of a snapshot that does not fit, as it is served until one does. By the versions of both.
         self._filtered: dict[tuple[str, Fingerprint], File | None] = {}
         self._complained_of: object = None
-        self._submit_after = 0.0
 
     @property
     def _key(self) -> str:
@@ -213,8 +216,8 @@ class Edition:
             except OSError as error:
                 log.error("Cannot write the sitemap to %s; this worker serves it from memory: %s", self._store, error)
                 return
-        if self._options._submit_changes and clock.monotonic() >= self._submit_after:
-            start(self._submit_or_log)
+        if self.submissions:
+            self.submissions.send_in_background()
 
     @contextmanager
     def _turn(self, progress: Progress) -> Iterator[None]:
@@ -259,16 +262,11 @@ class Edition:
         with ExitStack() as held:
             if progress.hung:
                 held.enter_context(store.lock(key, Progress()))
-            before = self._stored() if progress.hung or self._options._submit_changes else None
+            before = self._stored() if progress.hung or self.submissions else None
             if before and progress.hung and before.latest_start > snapshot.latest_start:
                 return
-            if before and self._options._submit_changes:
-                from ..sitemap._changes import changed_urls, keep_for_sending
-
-                # The key covers only the folder that it is served from.
-                folder = f"{self._origin}{self._mount}/"
-                changed = (url for url in changed_urls(before, snapshot, progress) if url.startswith(folder))
-                keep_for_sending(store, self._unsent_key, changed)
+            if before and self.submissions:
+                self.submissions.keep(before, snapshot, progress)
             store.write(key, _snapshot.dump(snapshot))
 
     def _stored(self) -> Snapshot | None:
@@ -286,24 +284,6 @@ class Edition:
                 snapshot, builder = build(progress)
             self.save(snapshot, progress)
         return builder
-
-    def submit_changes(self) -> int:
-        from ..sitemap._changes import send_kept
-
-        key, endpoint = self._options._indexnow_key, self._options._indexnow_endpoint
-        assert self._store is not None
-        assert key is not None
-        return send_kept(
-            self._store, self._unsent_key, lambda urls: _indexnow.submit(urls, self._origin, self._mount, key, endpoint)
-        )
-
-    def _submit_or_log(self) -> None:
-        try:
-            if count := self.submit_changes():
-                log.info("Sitemap: submitted %d changed URLs to IndexNow", count)
-        except Exception as error:
-            self._submit_after = clock.monotonic() + (getattr(error, "retry_after", None) or 0)
-            log.warning("The sitemap's changes stay in %s, to be sent after a later build: %s", self._store, error)
 
 
 def _refreshed_since(snapshot: Snapshot, refreshed: dict[str, float]) -> set[str]:

@@ -127,8 +127,8 @@ def build(options: Namespace, output: Output) -> int:
         output.line(f"Wrote {counted(result['urls'], 'URL')} to {result['destination']}.")
     for view in () if options.out else views:
         try:
-            if view.settings.sitemap._submit_changes:
-                output.note(f"Submitted {counted(view.edition.submit_changes(), 'changed URL')}.")
+            if submissions := view.edition.submissions:
+                output.note(f"Submitted {counted(submissions.send(), 'changed URL')}.")
         except (IndexNowError, OSError) as error:
             output.note(f"The changes stay in the store, to be sent after a later build: {error}")
     return 0
