@@ -12,6 +12,7 @@ django.setup()
 
 from django.core.management import call_command  # noqa: E402
 from django.test import override_settings  # noqa: E402
+from django.urls import clear_script_prefix  # noqa: E402
 
 from robots_middleware import cli  # noqa: E402
 
@@ -21,6 +22,12 @@ from .support.stacks import BUILDERS, CATCH_ALL, FRAMEWORKS, Page  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _unmounted():
+    """Django keeps the last request's prefix on the thread, and its test client does not set a new one."""
+    clear_script_prefix()
 
 
 @pytest.fixture

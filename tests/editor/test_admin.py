@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.core.management import call_command
 from django.db import OperationalError, connection, connections
+from django.urls import set_script_prefix
 
 from robots_middleware import Group, Policy, Sitemap, bots, cli
 
@@ -117,6 +118,14 @@ def test_what_is_closed_is_not_asked_about_again_but_more_is(staff, texts, confi
     row, client = texts.create(text=f"{STAR}Disallow: /$"), staff()
     assert client.post(page_of(row), {"text": f"{row.text}\n# note", "base_version": 1}).status_code == 302
     assert "no sitemap" in words(client.post(page_of(row), {"text": CLOSE, "base_version": 2}), "changes")
+
+
+@pytest.mark.parametrize(("pattern", "is_held"), [("/$", True), ("/shop/$", True), ("/shop/", True), ("/x/", False)])
+def test_under_a_prefix_both_home_pages_are_guarded(staff, texts, configure, pattern, is_held):
+    configure(ROBOTS_POLICY=Policy())
+    set_script_prefix("/shop/")
+    staff().post(ADD, {"text": f"{STAR}Disallow: {pattern}"})
+    assert texts.exists() != is_held
 
 
 def test_a_text_for_all_hosts_is_checked_on_every_live_host(staff, texts, configure):

@@ -45,8 +45,8 @@ class Impact:
                     self.notes.append("The sitemap cannot be read just now, so its pages were not counted.")
                     is_uncounted = True
         for change in changes:
-            # The home page, and pages in general, matter whether or not they are listed.
-            is_wide = change.affects and any(change.affects(view.mount + path) for path in ("/", ANY_PAGE))
+            # The host's home page, the app's, and pages in general matter whether or not they are listed.
+            is_wide = change.affects and any(map(change.affects, ("/", f"{view.mount}/", view.mount + ANY_PAGE)))
             leaves_search = change.gravity == Gravity.LEAVES_SEARCH and (change.urls or is_wide or is_uncounted)
             yield change, bool(leaves_search) or change.gravity == Gravity.UNPROVEN
 
