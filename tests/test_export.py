@@ -142,6 +142,13 @@ def test_over_peoples_and_crawlers_user_agents(serving, data, names):
         assert (alone, share >= 0.98, compare(both, [("/", agent) for agent in mixed])[0]) == ([], True, [])
 
 
+def test_a_catalogued_bot_is_known_in_shapes_that_no_sample_has(serving):
+    agents = ["GPTBot+(+https://a.test)", "Mozilla/5.0 (compatible) GPTBot (+https://a.test)"]
+    agents += ["Mozilla/5.0 (Linux; Android 7.0;) AppleWebKit/537.36 (compatible; GPTBot;bot@a.test)"]
+    with serving(Policy(rules=Group("GPTBot", disallow="/"), enforce=True)) as both:
+        assert compare(both, [("/", agent) for agent in [*agents, "GPTBot+me@a.test"]]) == ([], 1)
+
+
 def test_over_real_files(serving, data):
     """Each is the policy of a host of its own, so that one server has them all."""
     chance, policies, requests = random.Random(1), {"*": Policy()}, []

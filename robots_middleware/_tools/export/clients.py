@@ -27,7 +27,7 @@ ORDINARY_BROWSERS = (
     r"Mozilla/5\.0 \([^)]*\) Gecko/[0-9.]+ Firefox/[0-9.]+$",
 )
 _DEVICE = (
-    r"Linux; Android [0-9.]+(?:; [\w ]+(?:/[\w.]+)?)?|KHTML, like Gecko"
+    r"Linux; Android [0-9.]+(?:;|; [\w ]+(?:/[\w.]+)?)?|KHTML, like Gecko|compatible"
     r"|(?:X11|Linux|x86_64|Windows NT|Win64|x64|Macintosh|Intel|iPhone|CPU|like Mac|Mac|OS|X|[0-9_.;] ?| )+"
 )
 # What a bot may put before its name, to pass for a browser.
@@ -77,7 +77,7 @@ def _catalogued(rulebook: Rulebook, classify: Classify, *, crawlers: bool) -> It
             name = literal(entry.bot) + "(?:/[0-9.]+|$)" * starts_another
             lots[kind, key.isalpha() and not BOT_WORD.search(key)].append(name)
     for (kind, is_ordinary_word), names in lots.items():
-        ending = r"[/;) ].*https?://" if is_ordinary_word else "(?:[/;) ]|$)"
+        ending = r"[/;) ].*https?://" if is_ordinary_word else r"(?:[/;) ]|\+\(|$)"
         yield from (Row(f"{_BROWSER_PART}{lot}{ending}", kind) for lot in in_lots(names))
 
 
