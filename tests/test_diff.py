@@ -2,9 +2,12 @@
 
 import json
 import random
+import re
 from itertools import product
 
 import pytest
+from django.core.handlers.wsgi import WSGIHandler
+from django.urls import path, re_path
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
@@ -13,9 +16,9 @@ from robots_middleware._tools.changes import sides, witnesses
 from robots_middleware._tools.changes.compare import compare
 from robots_middleware._tools.changes.description import Description
 
-from .support.clients import ORIGIN
+from .support.clients import ORIGIN, Client
 from .support.servers import free_port, stand_in
-from .support.stacks import BUILDERS, Page
+from .support.stacks import BUILDERS, Page, urlconf
 
 STAR = "User-agent: *\n"
 
@@ -227,6 +230,49 @@ def test_routes(name):
     assert said(between(app(new, hidden), app(hidden))) == ["/p/new gets noindex"]
 
 
+@pytest.mark.parametrize("name", ["fastapi", "flask"])
+def test_routes_against_what_the_apps_really_send(name):
+    templates = ["/a", "/b/a", "/{x}", "/b/{x}", "/{x}/a", "/{x}/{y}", "/b/{x:path}", "/{x:path}/a", "/b/{x}.c"]
+    paths = ["/" + "/".join(words) for n in (1, 2, 3) for words in product(["a", "b", "1", "z.c"], repeat=n)]
+    patterns = [{}, {}, {"/b/1": "noindex"}, {"/1": "noindex"}, {"/*.c$": "nofollow"}]
+    chance, marks = random.Random(1), [(), (), (noindex,), (nofollow,)]
+
+    def app(pages, tags):
+        spelt = (
+            [page._replace(path=re.sub(r"\{(\w):path\}", r"<path:\1>", page.path)) for page in pages]
+            if name == "flask"
+            else pages
+        )
+        return BUILDERS[name](policy(tags=tags), spelt, None)
+
+    for _ in range(60):
+        pages = [Page(template, chance.choice(marks)) for template in chance.sample(templates, 4)]
+        edited = chance.choice(
+            [pages[::-1], pages[1:], [pages[0]._replace(decorators=chance.choice(marks)), *pages[1:]]]
+        )
+        tags = chance.choice(patterns)
+        apps = app(pages, tags), app(edited, tags)
+        changes = between(*apps)
+
+        def sent(path, apps=apps):
+            return [", ".join(Client(each).get(path).tags) for each in apps]
+
+        for change in changes:
+            assert sent(change.example) == [change.before, change.after], (pages, edited, tags)
+        assert changes or all(len({*sent(path)}) == 1 for path in paths)
+
+
+def test_a_route_put_ahead_of_a_regular_expression(configure, tmp_path):
+    def use(*patterns):
+        configure(ROBOTS_POLICY=policy(), ROOT_URLCONF=urlconf(*patterns))
+        return WSGIHandler()
+
+    hidden = re_path(r"^p/(?P<slug>[a-z]+)$", noindex(lambda request, slug: None))
+    sides.lock(use(hidden), tmp_path / "robots.lock", print)
+    changed = use(path("p/new", lambda request: None), hidden)
+    assert said(between(tmp_path / "robots.lock", changed)) == ["/p/new loses noindex"]
+
+
 def test_several_hosts():
     live, hidden = policy(), policy(indexable=False)
     old, new = {"a.test": live, "*.b.test": live, "*": hidden}, {"*.b.test": live, "x.b.test:81": hidden, "*": hidden}
@@ -249,7 +295,7 @@ def test_the_command(tmp_path, capsys):
     old.write_text("")
     new.write_text("User-agent: Yeti\nDisallow: /*.pdf$")
     urls.write_bytes(b"\xef\xbb\xbfhttps://a.test/a.pdf \r\n\r\n/b\r\n")
-    assert run(old, old) == (0, "No change.\n", "")
+    assert run(old, old) == (0, "No change in who may crawl or index.\n", "")
     assert run(old, new) == (1, "Yeti loses /*.pdf$\n  /x.pdf: allowed -> disallowed\n1 change.\n", "")
     (change,) = json.loads(run(old, new, "--json", "--urls", urls)[1])
     assert list(change.values())[:6] == ["crawl", ["Yeti"], "/x.pdf", "allowed", "disallowed", 1]

@@ -41,7 +41,7 @@ def run(tmp_path, monkeypatch, capsys):
 def test_the_habit(run, routed_site, tmp_path):
     app = routed_site(policy(), *PAGES).app
     assert run(app, "lock") == (0, "Wrote robots.lock.\n", "")
-    assert run(app, "diff") == (0, "No change.\n", "")
+    assert run(app, "diff") == (0, "No change in who may crawl or index.\n", "")
     testing.assert_matches_lock(app)
     changed = routed_site(policy(indexable=False), *PAGES).app
     assert run(changed, "diff", "robots.lock")[0] == 1

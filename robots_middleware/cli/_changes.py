@@ -37,7 +37,7 @@ def diff(options: Namespace, output: Output) -> int:
     if changes:
         output.line(f"{counted(len(changes), 'change')}." + " --json has them all." * (len(changes) > MOST_SHOWN))
     else:
-        output.line("No change in what was compared." if output.has_noted else "No change.")
+        output.line("No change in what was compared." if output.has_noted else "No change in who may crawl or index.")
     return 1 if changes else 0
 
 

@@ -9,7 +9,8 @@ from ..._plumbing.errors import PolicyError
 from ..._plumbing.files import write_whole
 from ...bots._catalogue import Bot, Entry, Proof
 from ...tags._directives import parse
-from .description import Code, Description, Enforcement, MarkedRoute
+from .description import Code, Description, Enforcement
+from .routes import MarkedRoute
 
 FORMAT_VERSION = 1
 DEFAULT_NAME = "robots.lock"
@@ -51,12 +52,10 @@ def _as_data(site: Description) -> dict[str, Any]:
     if (code := site.code) is None:
         return data
     routes = {
-        template: {"example": route.example, "tags": list(map(_join, route.tags)), "hides": route.hides}
+        template: {"example": route.example, "tags": list(map(_join, route.tags))}
+        | ({"ahead_of": route.ahead_of} if route.ahead_of else {})
         for template, route in (code.routes or {}).items()
     }
-    for route in routes.values():
-        if route["hides"] is None:
-            del route["hides"]
     enforcement = code.enforcement and {
         **code.enforcement.options,
         "exempt": code.enforcement.exempt,
@@ -155,7 +154,7 @@ def _from_data(data: dict[str, Any]) -> Description:
             template: MarkedRoute(
                 _typed(route["example"], str),
                 list(map(_split, _typed(route["tags"], list))),
-                _typed(route.get("hides"), str | None),
+                {other: _typed(path, str) for other, path in route.get("ahead_of", {}).items()},
             )
             for template, route in routes.items()
         },

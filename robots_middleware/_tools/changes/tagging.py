@@ -1,7 +1,7 @@
 """Changes in X-Robots-Tag: by path pattern, by media type and by route."""
 
-import re
-from collections.abc import Callable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterable, Iterator
 from functools import partial
 from itertools import chain
 
@@ -9,8 +9,9 @@ from ..._plumbing.patterns import PatternIndex, routed_spellings
 from ...tags._directives import Tags, parse
 from ...tags._merge import combine, header_lines
 from .change import OTHERS, Change, Gravity
-from .description import ARGUMENT, Code, fits, route_key
-from .witnesses import Budget, Patterns, example_in, narrowed, shapes_of
+from .description import Code
+from .routes import Router, fits, route_key, template_shape
+from .witnesses import GAP, Budget, Patterns, example_in, narrowed, shapes_of
 
 Layers = tuple[Tags, ...]
 # A directive may need one pattern to set it, one to lift it on the other side, and one to lift what would mask it.
@@ -32,12 +33,15 @@ class Tagger:
         ]
         self._matches = PatternIndex((pattern, place) for place, (pattern, _) in enumerate(self.by_pattern)).matches
         self.by_media_type = {kind: tuple(map(_layer, layers)) for kind, layers in code.media_tags.items()}
-        routes = (code.routes or {}) if with_routes else {}
-        self.routes = {route_key(template): (template, route) for template, route in routes.items()}
-        self._by_path = {route.example: route_key(template) for template, route in routes.items()}
+        self.router = Router((code.routes or {}) if with_routes else {})
+        self.by_route = {key: tuple(map(_layer, route.tags)) for key, (_, route) in self.router.routes.items()}
 
-    def of_route(self, key: str | None) -> Layers:
-        return tuple(map(_layer, self.routes[key][1].tags)) if key in self.routes else ()
+    def of_route(self, target: str, known_to_fit: Iterable[str] = ()) -> Layers:
+        return self.by_route.get(self.router.reached_by(target, known_to_fit) or "", ())
+
+    def about_route(self, key: str) -> tuple[Layers | None, set[str] | None]:
+        """All that decides its paths' tags: its own, and the routes that it is ahead of."""
+        return self.by_route.get(key), self.router.behind.get(key)
 
     def of_media_type(self, kind: str) -> Layers:
         return tuple(
@@ -48,7 +52,7 @@ class Tagger:
 
     def at(self, target: str, media_type: str = "", route: Layers | None = None) -> Tags:
         by_path = tuple(self.by_pattern[place][1] for place in sorted(self._matches(target)))
-        route = self.of_route(self._by_path.get(target.partition("?")[0])) if route is None else route
+        route = self.of_route(target) if route is None else route
         return combine(by_path + self.of_media_type(media_type) + route)
 
 
@@ -73,7 +77,9 @@ def _by_path(old: Tagger, new: Tagger, budget: Budget) -> Iterator[Change]:
 
     def differs(target: str) -> bool:
         # Both with and without routes' marks: one that moves into a pattern changes nothing on its own path.
-        return len({*outcome(target)}) == len({*outcome(target, ())}) == 2
+        # A gap stands for any text, slashes too, so no route is sure to take that path.
+        is_general = GAP in target.partition("?")[0]
+        return len({*outcome(target, ())}) == 2 and (is_general or len({*outcome(target)}) == 2)
 
     explained: list[tuple[PatternIndex[bool], tuple[Tags, Tags]]] = []
     for pattern in sorted(dict.fromkeys(changed), key=len):
@@ -124,30 +130,55 @@ def _by_media_type(old: Tagger, new: Tagger, budget: Budget) -> Iterator[Change]
 
 
 def _by_route(old: Tagger, new: Tagger, budget: Budget) -> Iterator[Change]:
-    patterns = Patterns(pattern for side in (old, new) for pattern, _ in side.by_pattern)
-    for key, (template, route) in (old.routes | new.routes).items():
-        # A route with no marks is in the lock only to show that it stands in front of one that has some.
-        marks = [
-            side.of_route(key if key in side.routes else route.hides and route_key(route.hides)) for side in (old, new)
-        ]
-        if marks[0] == marks[1]:
-            continue
-        literal = re.sub(ARGUMENT, "*", template)
-        shapes = _deepening(dict.fromkeys([route.example, f"{route.example}?*", literal]), patterns, budget, 2)
-        outcomes = (
-            (target, old.at(target, kind, marks[0]), new.at(target, kind, marks[1]))
-            for target in (shape.replace("*", "1") for shape in shapes)
-            for kind in ("", *new.by_media_type)
+    # The paths that a real router has shown to fit each route. They count for both sides.
+    proven, rivals = defaultdict[str, dict[str, None]](dict), defaultdict[str, set[str]](set)
+    for key, (template, route) in (*new.router.routes.items(), *old.router.routes.items()):
+        proven[key][route.example] = None
+        for other, path in route.ahead_of.items():
+            proven[key][path] = proven[route_key(other)][path] = None
+            rivals[key].add(f"{template_shape(other)}$")
+            rivals[route_key(other)].add(f"{template_shape(template)}$")
+    fitting = defaultdict[str, list[str]](list)
+    for key, paths in proven.items():
+        for path in paths:
+            fitting[path].append(key)
+
+    def outcome(target: str) -> tuple[Tags, Tags] | None:
+        budget.spend(40)
+        before, after = (side.of_route(target, fitting.get(target.partition("?")[0], ())) for side in (old, new))
+        for kind in ("", *new.by_media_type) if before != after else ():
+            tags = old.at(target, kind, before), new.at(target, kind, after)
             # Otherwise it is a change in the path's tags, and is reported as that.
-            if new.at(target, kind, marks[0]) != new.at(target, kind, marks[1])
-            or old.at(target, kind, marks[0]) != old.at(target, kind, marks[1])
-        )
-        if found := next((outcome for outcome in outcomes if outcome[1] != outcome[2]), None):
-            yield _change(template, *found, partial(_is_on_route, template, route.example))
+            if tags[0] != tags[1] and tags != (old.at(target, kind, after), new.at(target, kind, before)):
+                return tags
+        return None
+
+    by_path = Patterns(pattern for side in (old, new) for pattern, _ in side.by_pattern)
+    templates = {key: template for key, (template, _) in (old.router.routes | new.router.routes).items()}
+    reported: list[tuple[Callable[[str], bool], tuple[Tags, Tags]]] = []
+    # Of two routes that overlap, the one with fewer arguments names a change better.
+    for key, template in sorted(templates.items(), key=lambda item: template_shape(item[1]).count("*")):
+        if old.about_route(key) == new.about_route(key):
+            continue
+        is_on_route = partial(_is_on_route, template, proven[key])
+        # A path argument also takes paths that are too deep for any rival.
+        deepest = max((rival.count("/") for rival in rivals[key]), default=0)
+        own = [*proven[key], template_shape(template), template_shape(template, deepest)]
+        shapes = _deepening(own, Patterns(sorted(rivals[key])), budget, 2)
+        shapes = _deepening((shape + query for shape in shapes for query in ("", "?*")), by_path, budget, 2)
+
+        def differs(target: str, is_on_route: Callable[[str], bool] = is_on_route) -> bool:
+            tags = is_on_route(target) and not target.endswith("?") and outcome(target)
+            return bool(tags) and not any(seen == tags and covers(target) for covers, seen in reported)
+
+        example = next(filter(None, (example_in(shape, differs, budget) for shape in shapes)), None)
+        if example and (tags := outcome(example)):
+            reported.append((is_on_route, tags))
+            yield _change(template, example, *tags, is_on_route)
 
 
-def _is_on_route(template: str, example: str, target: str) -> bool:
-    return (path := target.partition("?")[0]) == example or fits(template, path)
+def _is_on_route(template: str, proven: Container[str], target: str) -> bool:
+    return (path := target.partition("?")[0]) in proven or fits(template, path)
 
 
 def _change(place: str, example: str, before: Tags, after: Tags, affects: Callable[[str], object] | None) -> Change:

@@ -20,7 +20,7 @@ from ...robots_txt._sections import Rule, Section
 # A step takes about a microsecond.
 MOST_STEPS = 3_000_000
 # It stands in the gaps. No normalised pattern holds it.
-_GAP = "\0"
+GAP = "\0"
 _FILLERS = ("x", "1", "~", "-", "_", "zq~", "a/b")
 
 
@@ -87,7 +87,7 @@ def shapes_of(pattern: str, budget: Budget) -> Iterable[str]:
 
 def example_in(shape: str, holds: Callable[[str], object], budget: Budget) -> str | None:
     """A real path of this shape for which the test holds, if it holds for the most general one."""
-    if not holds(shape.replace("*", _GAP)):
+    if not holds(shape.replace("*", GAP)):
         return None
     # The shortest reads best: /blog/ sooner than /blog/x.
     forms = [form.replace("*", filler) for filler in _FILLERS for form in (shape.removesuffix("*"), shape)]
