@@ -114,6 +114,7 @@ def test_a_mistake_in_a_file(in_file, text, kind, line):
         ("User-agent: GPTBot; AcmeBot", "unknown-bot", ["User-agent: GPTBot", "User-agent: AcmeBot"]),
         ("User-agent: Mozilla/5.0 (compatible; GPTBot/1.2)", "unknown-bot", ["User-agent: GPTBot"]),
         ("Disallow: /a/, /b/", "rule-misread", ["Disallow: /a/", "Disallow: /b/"]),
+        ("Disallow: /a/ and /b/", "rule-misread", ["Disallow: /a/", "Disallow: /b/"]),
         ("Allow: /a /b", "rule-misread", ["Allow: /a", "Allow: /b"]),
         ("Disallow: / private/", "rule-misread", ["Disallow: /private/"]),
         ("Disallow: /a/;", "rule-misread", ["Disallow: /a/"]),

@@ -194,6 +194,46 @@ def test_a_home_page_that_cannot_be_read_makes_no_orphans(audit):
     assert audit({"/a": ""}, ["/a"], disallow="/$") == [("fetch-incomplete", "")]
 
 
+def test_links_are_read_as_a_browser_reads_them(audit):
+    latin = 200, HTML, ("<meta charset=iso-8859-1>" + links("/café")).encode("latin-1")
+    pages = {"/": links("/s?q=1&currency=EUR&amp;copy=2", "/old"), "/s?q=1&currency=EUR&copy=2": "", "/old": latin}
+    pages["/caf%C3%A9"] = ""
+    assert audit(pages, [path for path in pages if "&" not in path]) == [("url-unlisted", "/s?q=1&currency=EUR&copy=2")]
+    assert sitemap_files.resolve(ORIGIN, f"{ORIGIN}/x/../about/./?a=/../") == f"{ORIGIN}/about/?a=/../"
+
+
+HIDDEN = b"<meta name=robots content=noindex>"
+
+
+@pytest.mark.parametrize(
+    ("headers", "body", "expected"),
+    [
+        ({"Content-Encoding": "gzip"}, gzip.compress(HIDDEN), "url-noindex"),
+        ({"Content-Encoding": "compress"}, b"\x1f\x9d", "fetch-incomplete"),
+        ({}, HIDDEN.decode().encode("utf-16"), "fetch-incomplete"),
+        ({}, b" " * 2**21 + HIDDEN, "fetch-incomplete"),
+    ],
+    ids=["gzip", "unknown coding", "UTF-16", "long"],
+)
+def test_a_page_that_is_not_plain_text_never_just_passes(audit, headers, body, expected):
+    assert audit({"/": links("/a"), "/a": (200, HTML | headers, body)}, ["/", "/a"]) == [(expected, "/a")]
+
+
+def test_the_home_page_tells_whether_the_site_is_hidden(audit):
+    homes = (503, {}, b""), "<meta name=bingbot content=noindex>"
+    found = [audit({"/": home, "/a": ""}, ["/a"], "--fetch")[0][0] for home in homes]
+    assert found == ["fetch-incomplete", "site-hidden"]
+
+
+def test_a_running_sites_robots_txt_that_leads_nowhere(run):
+    with stand_in(lambda path, body: moved("http://[")) as site:
+        assert [finding["id"] for finding in run("check", site.url, "--json")[1]] == ["file-unreachable"]
+    with stand_in(
+        lambda path, body: (200, {}, f"User-agent: *\nDisallow: /*.xml$\nSitemap: {site.url}/a.xml".encode())
+    ) as site:
+        assert [finding["id"] for finding in run("check", site.url, "--json")[1]] == ["sitemap-blocked"]
+
+
 def test_on_each_adapter(run, site):
     policy = Policy(origin=ORIGIN, sitemap=Sitemap(["/", "/gone", "/draft", Url("/en", alternates={"sv": "/sv"})]))
     pages = Page("/gone", run=lambda: None), Page("/draft", run=lambda: add_tags("noindex") or "")
@@ -257,6 +297,12 @@ LAUGHS = '<!DOCTYPE urlset [<!ENTITY a "aaaaaaaa"><!ENTITY b "&a;&a;&a;">]><urls
         ),
         ("<urlset>" + "<a>" * 1000, ["sitemap-failed"]),
         (urlset("/relative", "http://127.0.0.1:1/elsewhere"), ["sitemap-dropped"]),
+        *(
+            (urlset("SITE/").replace("</urlset>", f"{entry}</urlset>"), ["sitemap-dropped"])
+            for entry in ("<url><Loc>SITE/x</Loc></url>", "<url>SITE/x</url>", "<loc>SITE/x</loc>")
+        ),
+        ("<sitemapindex><sitemap><loc>SITE/map</loc></sitemap></sitemapindex>", ["sitemap-empty"]),
+        (urlset("SITE/").replace("</url>", '<link hreflang="sv" href="SITE/dead"/></url>'), ["link-broken"]),
         (urlset("SITE/closed"), ["url-disallowed"]),
     ],
     ids=lambda value: str(value)[:30],

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
-from urllib.parse import urljoin
 
 from .._engine.rulebook import Rulebook
 from .._plumbing.fetch import Fetched, Limit, fetch
@@ -12,7 +11,7 @@ from ..robots_txt._document import RobotsTxt, named
 from ..robots_txt._lines import MAX_FILE_BYTES, SITEMAP
 from .crawling.client import over_the_network
 from .crawling.markup import Markup, bytes_wanted
-from .crawling.sitemap_files import is_on, read_all
+from .crawling.sitemap_files import is_on, read_all, resolve
 from .explanation import Explanation, explain_rules
 
 MAX_REDIRECTS = 5
@@ -67,8 +66,9 @@ class FileTarget:
         markup = Markup(url, response)
         sent = {"the X-Robots-Tag header": markup.header_tags, "a meta tag": markup.meta_tags}
         location = response.headers.get("Location", "") if 300 <= response.status < 400 else ""
+        unread = f" (not all of it was read, since {markup.unread})" if markup.unread else ""
         facts: dict[str, Any] = {
-            "answer": f"{response.status}" + (f", to {location:.200}" if location else ""),
+            "answer": f"{response.status}" + (f", to {location:.200}" if location else "") + unread,
             "tags": tuple(dict.fromkeys(map(str, markup.tags))),
             "tag_sources": tuple((source, ", ".join(map(str, tags))) for source, tags in sent.items() if tags),
         }
@@ -104,5 +104,5 @@ def from_site(origin: str) -> FileTarget:
             return without_file("answers 429, which Google treats as a server error", allows=False)
         if not (300 <= response.status < 400 and "Location" in response.headers):
             return without_file(f"answers {response.status}", allows=response.status < 500)
-        url = urljoin(url, response.headers["Location"])
+        url = resolve(url, response.headers["Location"])
     return without_file(f"redirects more than {MAX_REDIRECTS} times", allows=True)

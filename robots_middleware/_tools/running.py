@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from urllib3 import HTTPHeaderDict
+from urllib3 import HTTPHeaderDict, HTTPResponse
 
 from .._plumbing.fetch import USER_AGENT, Fetched, Limit
 from .._plumbing.reloading import Progress
@@ -143,7 +143,7 @@ class RunningApp:
         finally:
             if hasattr(chunks, "close"):
                 chunks.close()
-        return Fetched(head[0], head[1], bytes(body[: head[2]]))
+        return _fetched(body, *head)
 
     async def _get_asgi(self, url: str, limit: Limit) -> Fetched:
         parts = urlsplit(url)
@@ -189,10 +189,17 @@ class RunningApp:
                 raise TimeoutError(f"no complete answer within {TIMEOUT} s") from None
         finally:
             timer.cancel()
-        return Fetched(head[0], head[1], bytes(body[: head[2]]))
+        return _fetched(body, *head)
 
 
 def _head(status: int, pairs: list[tuple[str, str]], limit: Limit) -> tuple[int, HTTPHeaderDict, int]:
     """With how many bytes of the body to read."""
     headers = HTTPHeaderDict(pairs)
     return status, headers, limit(headers) if callable(limit) else limit
+
+
+def _fetched(body: bytearray, status: int, headers: HTTPHeaderDict, most: int) -> Fetched:
+    if "Content-Encoding" in headers and most:
+        packed = HTTPResponse(io.BytesIO(body), headers, preload_content=False, enforce_content_length=False)
+        return Fetched(status, headers, packed.read(most))
+    return Fetched(status, headers, bytes(body[:most]))

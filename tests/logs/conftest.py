@@ -36,7 +36,7 @@ def report(run, rules, log):
     """The report on these lines or bytes, by the rules above or by an app."""
 
     def make(content, *arguments, app=None):
-        result = run("logs", *([] if app else [rules]), log(content), "--json", *arguments, app=app)[1]
+        result = run("logs", *([] if app else [rules]), log(content), *arguments, "--json", app=app)[1]
         requests = result["others"]["requests"] + sum(bot["requests"] for bot in result["bots"])
         assert result["lines"] == result["unreadable"] + requests
         return result

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from robots_middleware import Group, Policy, log_visit
 from robots_middleware._tools.traffic.layouts import Parser
 
-from ..support.clients import BROWSER, GPTBOT, Client, eventually
+from ..support.clients import BROWSER, GOOGLEBOT, GPTBOT, Client, eventually
 from ..support.servers import app_server, caddy, nginx
 from ..support.stacks import CATCH_ALL, wsgi
 from .conftest import by_name, line
@@ -130,6 +130,23 @@ def test_unreadable_lines_are_counted_and_the_first_shown_without_addresses(repo
     assert (result["lines"], result["unreadable"], len(result["unreadable_examples"])) == (9, 8, 5)
     assert result["unreadable_examples"][4] == "(a line of over 64 KiB)"
     assert [part for part in ("203.0", "db8", "192.0") if part in json.dumps(result)] == []
+
+
+def test_no_persons_address_is_repeated_from_any_part_of_a_line(report):
+    lines = [line(GOOGLEBOT, path, 500) for path in ("/ip/203.0.113.7", "/stop/jane%40a.test", "/2001:db8::17")]
+    lines += [line(GOOGLEBOT, "/logo@2x.png"), line("203.0.113.8 bot")]
+    lines += ['site.test:443 jane.isp.test - jane@a.test [01/Nov/2026:12:00:00 +0000] "GET /?jane']
+    printed = json.dumps(report(lines))
+    assert [part for part in ("203.0", "jane", "db8", "logo@2x.png") if part in printed] == ["logo@2x.png"]
+
+
+def test_an_impossible_size_is_unreadable(report):
+    assert report([line(GPTBOT), line(GPTBOT, size="9" * 400)])["unreadable"] == 1
+
+
+def test_a_file_without_user_agents_is_noticed_beside_one_with_them(report, log):
+    silent = log([json.dumps(TRAEFIK | {"request_User-Agent": None})] * 3, "traefik.json")
+    assert "3 line(s) have no User-Agent" in report([line(GPTBOT)], silent)["notes"][0]
 
 
 @given(st.sampled_from([text for text, *_ in LAYOUTS.values()]), st.integers(0, 400), st.integers(0, 9), st.text())

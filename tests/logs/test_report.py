@@ -56,6 +56,21 @@ def test_crawl_delay(report, gap, kept):
     ]
 
 
+def test_crawl_delay_is_per_host_and_needs_two_requests(report):
+    lines = [f"{'ab'[number % 2]}.test:443 {line('AhrefsBot/7.0', at=6 * number)}" for number in range(4)]
+    assert report(lines)["bots"][0]["crawl_delay"]["kept"]
+    assert report(lines[:1])["bots"][0]["crawl_delay"] is None
+
+
+def test_a_failing_robots_txt_is_named_and_a_refusal_by_the_rules_is_no_alarm(report):
+    result = report([line(GOOGLEBOT, *request) for request in (("/a", 503), ("/robots.txt", 503), ("/cart/", 403))])
+    assert result["actions"][0]["lines"][0].endswith("such as /robots.txt")
+    assert ([action["kind"] for action in result["actions"]], result["bots"][0]["robots_txt"]) == (
+        ["search-errors", "unenforced"],
+        0,
+    )
+
+
 def test_visits_sent_back_are_peoples_and_from_the_operators_own_hosts(report):
     referers = [
         "https://www.google.co.uk/",

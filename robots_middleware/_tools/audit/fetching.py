@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 from ..._plumbing.urls import split_url
 from ..crawling.client import GetEach, TooBusy
-from ..crawling.crawl import Crawl, Page
+from ..crawling.crawl import Crawl
+from ..crawling.markup import hides_from
 from ..crawling.sitemap_files import SitemapFile, is_on, read_all
 from .findings import Finding
+from .meaning import MAIN_ENGINES
 from .pages import check_pages
 
 
@@ -39,15 +41,16 @@ def check_by_fetching(site: Reachable, how: Fetching, note: Callable[[str], None
     crawl = Crawl(site.origin, site.mount, site.allows, follows_links=how.follows_links)
     for url in site.sitemaps:
         if split_url(url) and not is_on(url, site.origin):
-            note(f"Not read, because it is on another origin: {url:.200}. For a local app, give module:attribute.")
-            yield Finding("fetch-incomplete", url, "This sitemap is on another origin, so it was not read.")
+            message = "This sitemap is on another origin, so it was not read. For a local app, give module:attribute."
+            yield Finding("fetch-incomplete", url, message)
     problems, is_missing, is_all_read = _read_sitemaps(site, crawl, how.limit)
     crawl.run(site.get_each, how.limit, how.on_progress)
 
-    home = crawl.home.way()[-1]
-    is_hidden = isinstance(home, Page) and home.is_noindex
-    if is_hidden and not site.is_meant_to_be_hidden:
-        yield Finding("site-hidden", crawl.home.url, "The home page says noindex.")
+    hidden_from = [bot for bot in MAIN_ENGINES if hides_from(bot, crawl.home_tags)]
+    is_hidden = len(hidden_from) == len(MAIN_ENGINES)
+    if hidden_from and not site.is_meant_to_be_hidden:
+        whom = "" if is_hidden else f" to {hidden_from[0]}"
+        yield Finding("site-hidden", crawl.home.url, f"The home page says noindex{whom}.")
     if is_missing and (is_hidden or site.is_in_process):
         note("There is no sitemap.")
     else:
@@ -69,7 +72,7 @@ def _read_sitemaps(site: Reachable, crawl: Crawl, limit: int) -> tuple[list[Find
     """Its problems, whether the only one is that a site which names no sitemap has none, and whether all was read."""
     is_guess = not site.sitemaps and site.built is None
     urls = [f"{site.origin}{site.mount}/sitemap.xml"] if is_guess else site.sitemaps
-    problems, is_all_read = list[Finding](), True
+    problems, is_all_read, last = list[Finding](), True, None
     try:
         for files in (site.built or (), read_all(site.get_each, urls, site.origin)):
             for file in files:
@@ -78,10 +81,12 @@ def _read_sitemaps(site: Reachable, crawl: Crawl, limit: int) -> tuple[list[Find
                 problems += _check_file(file, site.origin)
                 if is_guess and file.is_missing and file.url == urls[0]:
                     return problems, True, False
-                is_all_read &= file.problem is None
+                is_all_read, last = is_all_read and file.problem is None, file
                 crawl.add_listed([] if file.is_index else file.entries, file.url)
     except TooBusy as error:
         crawl.stopped, is_all_read = str(error), False
+    if last and last.is_index and is_all_read and not (crawl.listed or problems):
+        problems.append(Finding("sitemap-empty", last.url, "This index leads to no page's URL.", url=last.url))
     return problems, False, is_all_read
 
 
@@ -90,6 +95,10 @@ def _check_file(file: SitemapFile, origin: str) -> Iterator[Finding]:
         yield Finding("sitemap-failed", file.url, f"It cannot be read: {file.problem}.", url=file.url)
     elif not file.entries:
         yield Finding("sitemap-empty", file.url, "It has no URLs.", url=file.url)
+    if file.without_url:
+        element = "sitemap" if file.is_index else "url"
+        message = f"{file.without_url:,} of its entries are not a <{element}> with a <loc> inside, and were not read."
+        yield Finding("sitemap-dropped", file.url, message, url=file.url)
     if elsewhere := [url for url, _ in file.entries if not is_on(url, origin)]:
         message = f"{len(elsewhere):,} of its URLs are not on {origin}, and were not requested: {elsewhere[0]!r:.200}."
         yield Finding("sitemap-dropped", file.url, message, url=file.url)

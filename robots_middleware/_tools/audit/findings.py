@@ -49,7 +49,7 @@ KINDS = {
         "List them in a sitemap at the root. A sitemap, like an IndexNow key, covers its own folder.",
     ),
     "hreflang-unsupported": (WARNING, "Write a language such as 'en', or a language and a region such as 'en-GB'."),
-    "url-error": (ERROR, "Mend the page, or take it out of the sitemap."),
+    "url-error": (ERROR, "Mend the page or, if it is listed, take it out of the sitemap."),
     "url-redirects": (WARNING, "List the URL that it redirects to."),
     "url-noindex": (ERROR, "Take the page out of the sitemap, or remove its noindex."),
     "url-disallowed": (WARNING, "Take the page out of the sitemap, or allow it in robots.txt."),
@@ -60,10 +60,7 @@ KINDS = {
     "redirect-chain": (WARNING, "Redirect straight to the last URL, and link to that one."),
     "hreflang-no-return": (WARNING, "Have each language's page name all the others, by their final URLs."),
     "site-hidden": (WARNING, "If this is the live site, remove the noindex: see indexable= and tags= in its policy."),
-    "fetch-incomplete": (
-        WARNING,
-        "What was not requested was not checked. --limit 0 lifts the limits on URLs and time.",
-    ),
+    "fetch-incomplete": (WARNING, "What was not read was not checked."),
 }
 
 

@@ -1,9 +1,10 @@
 """Mistakes in what a robots.txt tells crawlers."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from ..._engine.rulebook import Rulebook
 from ..._plumbing.training_signal import TRAINING_SIGNAL
+from ..._plumbing.urls import normal_target
 from ...bots._catalogue import CRAWLER_PURPOSES, catalogue, peoples_names
 from ...bots._user_agent import BROWSER_STARTS, PLATFORM_WORDS
 from ...robots_txt._lines import ALLOW, DISALLOW
@@ -129,3 +130,10 @@ def _obeys_star(name: str) -> bool:
     """Ad and preview bots are commonly given a freer hand than the rest."""
     entry = catalogue().get(name.lower())
     return entry is None or (entry.bot.purpose in CRAWLER_PURPOSES and not entry.ignores_star)
+
+
+def check_sitemaps_open(rulebook: Rulebook, source: str, urls: Iterable[str]) -> Iterator[Finding]:
+    section = section_of(rulebook, "Googlebot")
+    for rule in map(section.winner, map(normal_target, urls)) if section.allows("/") else ():
+        if rule and not rule.allow:
+            yield Finding("sitemap-blocked", source, f"{quoted(rule.line)} covers the sitemap.", rule.line.number)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ..._plumbing.urls import routed, target_of
+from ..crawling.client import it_answers
 from ..crawling.crawl import Crawl, Page
 from .findings import Finding
 from .sitemap_entries import hreflang_problem
@@ -17,7 +18,12 @@ def check_pages(crawl: Crawl, *, knows_all_listed: bool, knows_origin: bool = Tr
     began = isinstance(home, Page) and 200 <= home.status < 300
     if crawl.follows_links and not began:
         yield _about_home(crawl.home, home)
-    is_whole = crawl.follows_links and began and not (crawl.stopped or crawl.first_in_trap)
+    elif isinstance(home, Page) and not home.listed_in and (home.failure or home.status >= 500):
+        yield _finding("fetch-incomplete", home, f"The home page's tags were not checked, since {_outcome(home)}.")
+    unread = [page for page in crawl.pages.values() if page.unread]
+    for page in unread:
+        yield _finding("fetch-incomplete", page, f"Its tags and links were not all read, since {page.unread}.")
+    is_whole = crawl.follows_links and began and not (crawl.stopped or crawl.first_in_trap or unread)
     # A link to a redirect is a link to where that leads.
     referred = {
         step for page in crawl.pages.values() if page.redirect and page.is_referred_to for step in page.way()
@@ -63,10 +69,7 @@ def _is_dead(page: Page) -> bool:
 
 
 def _outcome(page: Page) -> str:
-    if page.failure:
-        return f"the request failed: {page.failure}"
-    hint = " (does the app accept this host? In Django, see ALLOWED_HOSTS)" if page.status == 400 else ""
-    return f"it answers {page.status}{hint}"
+    return f"the request failed: {page.failure}" if page.failure else it_answers(page.status)
 
 
 def _is_itself(page: Page, named: Page | str, knows_origin: bool) -> bool:
@@ -110,7 +113,9 @@ def _check_redirects(page: Page) -> Iterator[Finding]:
 
 def _check_alternates(page: Page) -> Iterator[Finding]:
     for other in page.alternates:
-        # One that is dead is a broken link, and of one that was not requested nothing is known.
-        if other is not page and 200 <= other.status < 400 and page not in other.alternates:
+        # A dead one that a page names, or that is listed, has been reported as that.
+        if _is_dead(other) and not (other.linked_from or other.listed_in):
+            yield _finding("link-broken", other, f"It is an alternate of {page.url}, but {_outcome(other)}.")
+        elif other is not page and 200 <= other.status < 400 and page not in other.alternates:
             why = "redirects" if other.redirect else "does not name it back"
             yield _finding("hreflang-no-return", page, f"Its alternate {other.url} {why}.")

@@ -15,7 +15,7 @@ from ..apps import SiteView
 from ..crawling.markup import hides_from
 from ..explanation import sample
 from .findings import Finding
-from .meaning import ANY_PAGE, MAIN_ENGINES, check_meaning, section_of
+from .meaning import ANY_PAGE, MAIN_ENGINES, check_meaning, check_sitemaps_open, section_of
 from .syntax import check_syntax, quoted
 
 SERVED = "/robots.txt"
@@ -46,10 +46,7 @@ def check_policy(
     yield from check_meaning(rulebook, SERVED, live=settings.indexable, assets=assets, note=note)
     yield from _check_hidden_noindex(view, rulebook)
     yield from _check_route_syntax(rulebook)
-    crawlable = section_of(rulebook, "Googlebot")
-    rule = crawlable.winner(f"{mount}/sitemap.xml")
-    if rule and not rule.allow and crawlable.allows("/") and view.has_sitemap:
-        yield Finding("sitemap-blocked", SERVED, f"{quoted(rule.line)} covers the sitemap.", rule.line.number)
+    yield from check_sitemaps_open(rulebook, SERVED, [f"{mount}/sitemap.xml"] if view.has_sitemap else [])
 
 
 def _is_noindex(view: SiteView, target: str) -> bool:

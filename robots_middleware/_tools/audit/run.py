@@ -12,7 +12,7 @@ from ..crawling.client import over_the_network
 from ..files import FileTarget
 from .fetching import Fetching, Reachable, check_by_fetching
 from .findings import Finding
-from .meaning import check_meaning, section_of
+from .meaning import check_meaning, check_sitemaps_open, section_of
 from .policy import check_policy
 from .sitemap_entries import check_built
 from .syntax import check_syntax
@@ -39,6 +39,8 @@ def _check_file(target: FileTarget, fetching: Fetching | None, note: Note) -> It
         yield Finding("file-missing" if problem.allows else "file-unreachable", document._source, str(problem))
     yield from check_syntax(document, note)
     yield from check_meaning(target.rulebook, document._source, note=note)
+    own_sitemaps = [url for url in target.sitemap_urls if origin and sitemap_files.is_on(url, origin)]
+    yield from check_sitemaps_open(target.rulebook, document._source, own_sitemaps)
     if fetching and origin and problem and not problem.allows:
         yield Finding("fetch-incomplete", origin, "Nothing was requested, since robots.txt cannot be had.")
     elif fetching and origin:

@@ -115,7 +115,11 @@ def _check_key(line: Line, may_look_up: bool) -> Iterator[tuple[str, str]]:
 
 def _check_pattern(line: Line) -> Iterator[tuple[str, str]]:
     value = line.value
-    meant = [_as_pattern(part) for part in re.split(r"\s*[,;|]\s+|[,;|](?=/)|(?<=\S)\s+(?=[/*])", value) if part]
+    meant = [
+        _as_pattern(part)
+        for part in re.split(r"\s*(?:[,;|]|\s(?:and|or))\s+|[,;|](?=/)|(?<=\S)\s+(?=[/*])", value)
+        if part
+    ]
     if not value.startswith(("/", "*")):
         kind, problem = "rule-without-slash", "matches nothing"
     elif remark := re.match(r"(\S+)\s+(?://|--|<!--|\()\s*(.*?)\)?$", value):

@@ -50,3 +50,8 @@ def politely(get_each: GetEach, urls: Sequence[str], limit: Limit) -> Iterator[A
 
 def _asks_to_wait(response: Fetched) -> bool:
     return response.status == 429 or (response.status == 503 and "Retry-After" in response.headers)
+
+
+def it_answers(status: int) -> str:
+    hint = " (does the app accept this host? In Django, see ALLOWED_HOSTS)" if status == 400 else ""
+    return f"it answers {status}{hint}"

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from ..._plumbing import clock
 from ..._plumbing.fetch import Fetched
 from ..._plumbing.urls import normalize, routed, split_url
+from ...tags._directives import Tags
 from .client import Answer, GetEach, TooBusy, politely
 from .markup import Markup, bytes_wanted, hides_from, is_html
 from .sitemap_files import Entry, resolve
@@ -37,6 +38,8 @@ class Page:
     failure: str | None = None
     is_html: bool = False
     is_noindex: bool = False
+    # Why its HTML was not read to the end.
+    unread: str | None = None
     # A URL on another origin is a string.
     redirect: "Page | str | None" = None
     canonicals: "tuple[Page | str, ...]" = ()
@@ -62,6 +65,7 @@ class Crawl:
         self.languages: dict[str, str] = {}
         # The first URL that was left because it seemed to be one of endless many.
         self.first_in_trap: Page | None = None
+        self.home_tags: Tags = ()
         # Why it ended early, if it did.
         self.stopped: str | None = None
         self._allows, self._traps = allows, Traps()
@@ -128,7 +132,7 @@ class Crawl:
             is_extra = self._queue[0] in self.home.way() and not self._queue[0].listed_in
             room = 1 if is_extra else limit + extra - self.requested if limit else _BATCH
             if room <= 0:
-                self.stopped = f"the limit is {limit:,}"
+                self.stopped = f"the limit is {limit:,} (--limit 0 lifts it)"
                 return
             extra += is_extra
             batch = [self._queue.popleft() for _ in range(min(room, _BATCH, len(self._queue)))]
@@ -138,7 +142,7 @@ class Crawl:
                     self.requested += 1
                     on_progress(self.requested, self.requested + len(batch) + self.waiting)
                     if limit and clock.monotonic() > deadline and (batch or self._queue):
-                        self.stopped = f"{TOTAL_SECONDS} s have passed"
+                        self.stopped = f"{TOTAL_SECONDS} s have passed (--limit 0 allows more)"
                         break
             except TooBusy as error:
                 self.stopped = str(error)
@@ -162,6 +166,9 @@ class Crawl:
     def _read_content(self, page: Page, response: Fetched) -> None:
         markup = Markup(page.url, response)
         page.is_html, page.is_noindex = is_html(response.headers), hides_from("googlebot", markup.tags)
+        page.unread = markup.unread
+        if markup.tags and page is self.home.way()[-1]:
+            self.home_tags = markup.tags
         page.canonicals = tuple(dict.fromkeys(self._linked(markup.base, href) for href in markup.canonicals))
         self._add_alternates(page, markup.base, markup.alternates)
         links = [(self._linked(markup.base, href), follow) for href, follow in markup.links if self.follows_links]

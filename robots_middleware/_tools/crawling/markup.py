@@ -1,12 +1,13 @@
 """What a page tells a crawler, in its headers and its HTML."""
 
+import codecs
 import re
 from collections.abc import Iterable
 from contextlib import suppress
 from html.parser import HTMLParser
 from urllib.parse import urljoin
 
-from urllib3 import HTTPHeaderDict
+from urllib3 import HTTPHeaderDict, HTTPResponse
 
 from ..._plumbing import clock
 from ..._plumbing.fetch import Fetched
@@ -16,6 +17,9 @@ MAX_PAGE_BYTES = 2 * 1024 * 1024
 _META_NAMES = {"robots": "", "googlebot": "googlebot", "bingbot": "bingbot"}
 # Any other element ends the head, as it does in a browser.
 _IN_HEAD = {"html", "head", "base", "link", "meta", "title", "noscript", "noframes", "script", "style", "template"}
+# In a link's `&currency=EUR`, Python would read the entity `&curren`. Browsers do not.
+_BARE_AMPERSAND = re.compile(r"&(?=[A-Za-z]\w*+(?!;))")
+_CHARSET = re.compile(r"""(?:^[^<]*|<meta\s[^>]*)charset=["']?([\w-]+)""", re.IGNORECASE)
 _LINK_HEADER = re.compile(r'<([^<>]*)>((?:[^,"]|"[^"]*")*)')
 _PARAMETER = re.compile(r';\s*([\w-]+)\s*=\s*(?:"([^"]*)"|([^;\s]*))')
 
@@ -54,6 +58,8 @@ class Markup(HTMLParser):
         self.alternates: list[tuple[str, str]] = []
         # Each with whether it may be followed.
         self.links: list[tuple[str, bool]] = []
+        # Why the page was not read to its end, if it was not.
+        self.unread: str | None = None
         self._has_base, self._in_head = False, True
         self._within = {"noscript": 0, "template": 0}
         headers = response.headers
@@ -64,7 +70,8 @@ class Markup(HTMLParser):
             with suppress(ValueError):
                 self._add_relation({**parameters, "href": urljoin(url, href)})
         if is_html(headers):
-            self.feed(_text_of(response))
+            self.unread = _why_unread(response)
+            self.feed(_BARE_AMPERSAND.sub("&amp;", _text_of(response)))
 
     @property
     def tags(self) -> Tags:
@@ -119,8 +126,17 @@ class Markup(HTMLParser):
         return self.parse_bogus_comment(i)
 
 
+def _why_unread(response: Fetched) -> str | None:
+    coding = response.headers.get("Content-Encoding", "identity").lower()
+    if coding not in ("identity", *HTTPResponse.CONTENT_DECODERS):
+        return f"it is compressed as {coding!r:.40}, which was not asked for"
+    if response.body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "it is in UTF-16"
+    return "it is over 2 MiB" if len(response.body) >= MAX_PAGE_BYTES else None
+
+
 def _text_of(response: Fetched) -> str:
-    charset = re.search(r"charset=\"?([\w-]+)", response.headers.get("Content-Type", ""), re.IGNORECASE)
+    charset = _CHARSET.search(f"{response.headers.get('Content-Type', '')}<>{response.body[:1024].decode('latin-1')}")
     try:
         return response.body.decode(charset[1] if charset else "utf-8", "replace")
     except (LookupError, UnicodeError):

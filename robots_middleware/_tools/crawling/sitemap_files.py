@@ -10,7 +10,7 @@ from xml.parsers import expat
 
 from ..._plumbing.fetch import Fetched
 from ..._plumbing.urls import split_url
-from .client import GetEach, politely
+from .client import GetEach, it_answers, politely
 
 MAX_BYTES, MAX_URLS = 50 * 1024 * 1024, 50_000
 MOST_FILES = 2000
@@ -39,6 +39,8 @@ class SitemapFile(NamedTuple):
     is_index: bool = False
     problem: str | None = None
     is_missing: bool = False
+    # How many of its entries give no URL.
+    without_url: int = 0
 
 
 class _Unreadable(Exception):
@@ -48,6 +50,7 @@ class _Unreadable(Exception):
 class _XmlReader:
     def __init__(self, entries: list[Entry]) -> None:
         self.root = self._namespace = ""
+        self.without_url = self._before_entry = 0
         self._entries = entries
         self._path: list[str] = []
         self._text = ""
@@ -76,7 +79,7 @@ class _XmlReader:
         if len(self._path) > _DEEPEST:
             raise _Unreadable("its elements are nested too deeply")
         if len(self._path) == 2:
-            self._alternates = []
+            self._alternates, self._before_entry = [], len(self._entries)
         elif local == "link" and "href" in attributes and attributes.get("rel", "alternate") == "alternate":
             if self._path == _PATHS["feed"]:
                 self._text = attributes["href"]
@@ -90,6 +93,9 @@ class _XmlReader:
     def _end(self, name: str) -> None:
         if self._path == _PATHS[self.root]:
             _add(self._entries, Entry(self._text.strip(), self._alternates))
+        # A feed has other elements beside its entries, and so has any other namespace.
+        elif len(self._path) == 2 and _PATHS[self.root][-1] == "loc" and " " not in self._path[1]:
+            self.without_url += len(self._entries) == self._before_entry
         self._path.pop()
 
 
@@ -131,7 +137,7 @@ def parse(url: str, body: bytes) -> SitemapFile:
         problem = f"it is cut short, or is not valid XML ({error})"
     except (_Unreadable, zlib.error, ValueError, LookupError) as error:  # the last two for an unknown encoding
         problem = str(error)
-    return SitemapFile(url, entries, reader.root == "sitemapindex", problem)
+    return SitemapFile(url, entries, reader.root == "sitemapindex", problem, without_url=reader.without_url)
 
 
 def is_on(url: str, origin: str) -> bool:
@@ -163,7 +169,7 @@ def _read(get_each: GetEach, url: str, origin: str) -> SitemapFile:
         if answer.status == 200:
             return parse(url, answer.body)
         if not (300 <= answer.status < 400 and "Location" in answer.headers):
-            return SitemapFile(url, [], problem=f"it answers {answer.status}", is_missing=answer.status == 404)
+            return SitemapFile(url, [], problem=it_answers(answer.status), is_missing=answer.status == 404)
         location = resolve(location, answer.headers["Location"])
         if not is_on(location, origin):
             return SitemapFile(url, [], problem=f"it redirects to another origin, {location:.200}")
@@ -173,6 +179,9 @@ def _read(get_each: GetEach, url: str, origin: str) -> SitemapFile:
 def resolve(base: str, href: str) -> str:
     """The whole URL without its fragment. Empty if there is none, as in `http://[`."""
     try:
-        return urljoin(base, href.strip()).partition("#")[0]
+        url = urljoin(base, href.strip()).partition("#")[0]
+        # urljoin leaves the dot segments of a link that is a whole URL.
+        parts = split_url(url) if "/." in url else None
+        return urljoin(parts[0], f"/.{parts[1]}") if parts and parts[1].startswith("/") else url
     except ValueError:
         return ""

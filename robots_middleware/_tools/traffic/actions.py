@@ -7,6 +7,7 @@ from typing import Any
 from ..._plumbing.urls import routed, target_of
 from ..apps import AppTarget
 from .ledger import Ledger
+from .privacy import without_addresses
 from .tally import OTHER_UNKNOWN, BotTally
 
 Action = dict[str, Any]
@@ -50,16 +51,11 @@ def _search_failures(tallies: list[BotTally]) -> Iterator[Action]:
     for bot in tallies:
         for kind, noun, advice, is_of_kind in (
             ("search-errors", "server error", "Mend these pages: a search engine drops those that keep failing.", True),
-            (
-                "search-refusals",
-                "refusal",
-                "Unless robots.txt disallows these, find what refuses them: they leave search.",
-                False,
-            ),
+            ("search-refusals", "refusal", "robots.txt allows these pages, so find what refuses them.", False),
         ):
             failures = sorted((status, *seen) for status, seen in bot.failures.items() if (status >= 500) == is_of_kind)
             if total := sum(count for _, count, _ in failures):
-                lines = [f"{count:,} × {status}, such as {path}" for status, count, path in failures]  # noqa: RUF001
+                lines = [f"{count:,} × {status}, such as {without_addresses(path)}" for status, count, path in failures]  # noqa: RUF001
                 yield _action(
                     kind,
                     f"{bot.name} got {total:,} {noun}{'s' * (total > 1)}.",

@@ -62,7 +62,7 @@ class Parser:
             head, request, answer, referer, _, agent, tail = parts
             status, size, time = answer[1:4], answer[5:-1], _INTO_HOUR.get(head[-13:-8])
             is_same_hour = head[-29:-13] == self._before and head[-8:] == self._after
-            if is_same_hour and time is not None and status.isdecimal() and size.isdecimal():
+            if is_same_hour and time is not None and status.isdecimal() and size.isdecimal() and len(size) < 16:
                 if agent in self._browsers:
                     return self._hour + time, agent, int(status), int(size), referer, "", "", "", "", None
                 return self._hour + time, agent, int(status), int(size), referer, *_details(head[:-29], request, tail)
@@ -134,7 +134,10 @@ def _time(value: Any) -> float:
 
 
 def _size(value: Any) -> int:
-    return 0 if value in (None, "-", "") else max(int(value), 0)
+    size = 0 if value in (None, "-", "") else max(int(value), 0)
+    if size >= 10**15:
+        raise ValueError("not a plausible size")
+    return size
 
 
 def _entry(time: Any, agent: Any, status: Any, size: Any, *rest: Any) -> Entry:

@@ -13,6 +13,7 @@ from ..apps import AppTarget
 from .actions import actions
 from .files import blocks_of, sizes_of
 from .ledger import Ledger
+from .privacy import without_addresses
 from .tally import BotTally, Tally
 from .verification import MOST_ADDRESSES, verify_claims
 
@@ -49,18 +50,22 @@ def make_report(
         tally = Tally(target, ledger, since=since, until=until, verify=bool(verify))
         total = sum(sizes.values())
         for name, size in sizes.items():
-            parser = tally.new_parser()
+            parser, named_before = tally.new_parser(), tally.requests - tally.empty_user_agents
+            empty_before = tally.empty_user_agents
             for lines in blocks_of(name, notes.append, lambda position: on_progress(done + position, total)):  # noqa: B023
                 tally.add(lines, parser)
             done += size
+            # Traefik's log looks whole without the header. Only a file in which no line has it gives that away.
+            if tally.requests - tally.empty_user_agents == named_before:
+                tally.without_user_agent += tally.empty_user_agents - empty_before
         pace = _pace(tally, ledger)
         verified = verify_claims(ledger, verify) if verify else {}
         tallies = sorted(tally.bots.values(), key=lambda bot: (-bot.requests, bot.name.lower()))
         bots = [_about(bot, pace.get(bot), verified.get(bot.name) if bot.known else None) for bot in tallies]
         to_do = actions(target, tallies, bots, ledger, notes.append)
-    requests = tally.other_requests + sum(bot.requests for bot in tallies)
-    if tally.without_user_agent or (requests and tally.empty_user_agents == requests):
-        notes.append(f"{tally.without_user_agent or requests:,} line(s) have {NO_USER_AGENT}")
+    requests = tally.requests
+    if tally.without_user_agent:
+        notes.append(f"{tally.without_user_agent:,} line(s) have {NO_USER_AGENT}")
     if not all(bot.exact for bot in tallies) or any(not bot.paths for bot in tallies):
         notes.append("There were too many unknown names to keep apart. The rarest are counted together.")
     return {
@@ -98,14 +103,17 @@ def _pace(tally: Tally, ledger: Ledger) -> dict[BotTally, dict[str, Any]]:
         about["gaps"] += gaps[number]
         about["too_soon"] += too_soon[number]
         about["kept"] = about["too_soon"] <= TOLERATED_SHARE * about["gaps"]
-    return pace
+    # A single request shows nothing.
+    return {bot: about for bot, about in pace.items() if about["gaps"]}
 
 
 def _about(bot: BotTally, pace: dict[str, Any] | None, verified: Counter[bool | None] | None) -> dict[str, Any]:
     rules = Counter[str]()
     for line, count in bot.broken.items():
         rules[line.statement()] += count
-    top_paths = heapq.nsmallest(TOP_PATHS, bot.paths.items(), key=lambda item: (-item[1], item[0]))
+    top_paths = Counter[str]()
+    for path, count in heapq.nsmallest(TOP_PATHS, bot.paths.items(), key=lambda item: (-item[1], item[0])):
+        top_paths[without_addresses(path)] += count
     return {
         "name": bot.name,
         "known": bot.known,
@@ -122,7 +130,7 @@ def _about(bot: BotTally, pace: dict[str, Any] | None, verified: Counter[bool | 
         "bytes_saved": bot.bytes_saved,
         "robots_txt": bot.robots_txt,
         "crawl_delay": pace,
-        "top_paths": dict(top_paths),
+        "top_paths": dict(top_paths.most_common()),
         "top_paths_exact": bot.paths_exact,
         "verified": verified
         and {

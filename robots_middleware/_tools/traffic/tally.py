@@ -1,7 +1,6 @@
 """Counts a log's requests, bot by bot, as the policy judges them."""
 
 import itertools
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -17,6 +16,7 @@ from ...robots_txt._lines import Line
 from ..apps import AppTarget, SiteView
 from .layouts import Entry, NoUserAgent, Parser
 from .ledger import Ledger
+from .privacy import unreadable_line_to_show, without_addresses
 from .referrals import operator_of
 
 # Past these, the least frequent are forgotten.
@@ -27,10 +27,6 @@ OTHER_UNKNOWN = "(other unknown bots)"
 _MOST_CACHED = 20_000
 _MOST_PERIODS = 20_000
 _FORGOTTEN_BITS = 1 << 24
-# Anything that may be an address or a part of one, and a line's first field, which may be a person's host name.
-_ADDRESS = re.compile(
-    r"^[\w-]+(?:\.[\w-]+)+|\d{1,3}(?:(?:\.|%2[Ee]|-)\d{1,3}){3}|\d+\.\d+\.\d*|(?:[0-9A-Fa-f]{0,4}(?::|%3[Aa])){2,}[0-9A-Fa-f]*"
-)
 
 
 class BotTally:
@@ -46,7 +42,7 @@ class BotTally:
         self.paths: dict[str, int] = {}
         self.paths_exact = True
         self.broken: dict[Line, int] = {}
-        # For a search engine: its errors and refusals by status, each with a count and one path.
+        # For a search engine: its errors and refusals on allowed URLs, by status, each with a count and one path.
         self.failures: dict[int, tuple[int, str]] = {}
 
     def absorb(self, other: "BotTally") -> None:
@@ -78,8 +74,8 @@ class Tally:
         self.referrals: Counter[str] = Counter()
         # Bots' requests by period and purpose. A period is an hour, unless the log spans years.
         self.period, self.timeline = 3600, defaultdict[tuple[int, str | None], int](int)
-        # The number that a bot on one site, with its Crawl-delay, has in the ledger.
-        self.crawls: dict[tuple[BotTally, SiteView, float], int] = {}
+        # The number that a bot on one host, with its Crawl-delay, has in the ledger.
+        self.crawls: dict[tuple[BotTally, str, float], int] = {}
         self._rulebooks: dict[SiteView, Rulebook] = {}
         self._target, self._ledger, self._verify = target, ledger, verify
         self._since, self._until = since, until
@@ -89,6 +85,10 @@ class Tally:
         self._unknown = self._paths = 0
         self._numbers = itertools.count()
         self._forgotten = bytearray(_FORGOTTEN_BITS // 8)
+
+    @property
+    def requests(self) -> int:
+        return self.other_requests + sum(bot.requests for bot in self.bots.values())
 
     def new_parser(self) -> Parser:
         # With --verify, browsers' addresses are needed too.
@@ -142,7 +142,7 @@ class Tally:
         self.unreadable += 1
         self.without_user_agent += isinstance(error, NoUserAgent)
         if len(self.unreadable_examples) < UNREADABLE_SHOWN:
-            self.unreadable_examples.append(_ADDRESS.sub("[hidden]", line.strip()[:300])[:LONGEST_PATH])
+            self.unreadable_examples.append(unreadable_line_to_show(line.strip()[:300])[:LONGEST_PATH])
 
     def _add_bot(self, entry: Entry) -> bool:
         """False if the client is no bot after all."""
@@ -172,11 +172,12 @@ class Tally:
             if is_breach and not view.engine.is_exempt(Imagined(target, "", view.mount, host), view.rulebook):
                 tally.would_refuse += 1
                 tally.bytes_saved += size
-        if status > 400 and tally.purpose == "search" and (status >= 500 or status in (401, 403, 429, 444, 451)):
+        elif status > 400 and tally.purpose == "search" and (status >= 500 or status in (401, 403, 429, 444, 451)):
             earlier, example = tally.failures.get(status, (0, path))
-            tally.failures[status] = earlier + 1, example
+            # A failure on robots.txt keeps a search engine from the whole site.
+            tally.failures[status] = earlier + 1, path if path == "/robots.txt" else example
         if path == "/robots.txt":
-            tally.robots_txt += 1
+            tally.robots_txt += status < 500
         elif crawl is not None:
             self._paced.append((when, crawl))
         if tally.name == "Googlebot":
@@ -191,18 +192,24 @@ class Tally:
         view, rulebook = self._site_for(host)
         reading, case = rulebook.reading(agent), None
         if seen := visitor(agent, reading.bot):
-            tally = self._tally_for(agent, seen.name[:LONGEST_NAME], seen.bot)
+            tally = self._tally_for(agent, without_addresses(seen.name)[:LONGEST_NAME], seen.bot)
             tally.is_named |= reading.why in (Why.NAMED, Why.FALLBACK)
             # A log's times are mostly whole seconds, which say nothing about a shorter delay.
             has_delay = reading.delay and reading.delay >= 1 and tally.name != OTHER_UNKNOWN
-            crawl = self._crawl_number(tally, view, reading.delay) if has_delay and reading.delay else None
+            crawl = self._crawl_number(tally, host, reading.delay) if has_delay and reading.delay else None
             entry = catalogue().get(tally.name.lower()) if tally.known else None
             case = _Case(tally, view, reading, crawl, bool(entry and entry.proof))
         self._cases[agent, host] = case
         return case
 
-    def _crawl_number(self, tally: BotTally, view: SiteView, delay: float) -> int:
-        return self.crawls.setdefault((tally, view, delay), next(self._numbers))
+    def _crawl_number(self, tally: BotTally, host: str, delay: float) -> int | None:
+        key = tally, host.lower(), delay
+        # A log may name any number of hosts.
+        return (
+            self.crawls.setdefault(key, next(self._numbers))
+            if len(self.crawls) < _MOST_CACHED
+            else self.crawls.get(key)
+        )
 
     def _site_for(self, host: str) -> tuple[SiteView, Rulebook]:
         view = self._target.shared_view(host)
