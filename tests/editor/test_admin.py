@@ -82,6 +82,8 @@ def test_preview_findings_and_tester_work_on_unsaved_text(staff, texts):
         (" WWW.site.test/private/ ", "Disallowed for Googlebot: /private/ on www.site.test"),
         ("<http://site.test>", "Allowed for Googlebot: / on site.test"),
         ("private/café", "Disallowed for Googlebot: /private/caf%C3%A9 on www.site.test"),
+        ("\u200b\u201chttps://www.site.test/private/\u201d", "Disallowed for Googlebot: /private/ on www.site.test"),
+        *((name, f"/{name} on www.site.test") for name in ("sitemap.xml.gz", "video.mp4", "v1.2/a")),
         ("page.html", "Allowed for Googlebot: /page.html on www.site.test"),
         ("https://other.test/", "not one of this site's hosts"),
         *((url, "is not a web address") for url in ("http://[", "ftp://site.test/", "https:/site.test")),
@@ -126,6 +128,40 @@ def test_under_a_prefix_both_home_pages_are_guarded(staff, texts, configure, pat
     set_script_prefix("/shop/")
     staff().post(ADD, {"text": f"{STAR}Disallow: {pattern}"})
     assert texts.exists() != is_held
+
+
+def test_emptying_a_text_is_held_if_a_wider_one_then_closes_the_host(staff, texts):
+    texts.create(host="*.site.test", text=CLOSE)
+    row = texts.create(host="www.site.test", text="# open")
+    page = staff().post(page_of(row), {"text": "", "base_version": 1, "test_url": "/a"})
+    assert ("lose the whole site" in words(page, "changes"), "Disallowed" in words(page, "result")) == (True, True)
+
+
+@pytest.mark.parametrize(("listed", "rule"), [("/c%2B%2B", "/c++"), ("/c:d", "/c%3Ad")])
+def test_a_rule_that_spells_a_listed_page_otherwise_is_held(staff, texts, configure, listed, rule):
+    configure(ROBOTS_POLICY=Policy(origin=ORIGIN, sitemap=Sitemap(["/", listed])))
+    page = staff().post(ADD, {"text": f"{STAR}Disallow: {rule}"})
+    assert ("1 listed URL(s) would leave" in words(page, "changes"), texts.count()) == (True, 0)
+
+
+def test_a_login_that_has_ended_loses_no_typing_and_a_forged_save_is_only_previewed(staff, texts):
+    def send_again(page):
+        fields = dict(re.findall(r'type="hidden" name="(\w+)" value="(.*?)"', page.content.decode()))
+        return client.post(ADD, fields | {"text": in_form(page)})
+
+    client = staff()
+    client.handler.enforce_csrf_checks = True
+    user = client.get(ADD).wsgi_request.user
+    fields = {"text": "# <typed>", "csrfmiddlewaretoken": client.cookies["csrftoken"].value}
+    assert client.post(ADD, {"text": "# no token"}).status_code == 403
+    del client.cookies["sessionid"]
+    logged_out = client.post(ADD, fields)
+    client.force_login(user)
+    forged = client.post(ADD, fields | {"csrfmiddlewaretoken": "x" * 32})
+    for page in logged_out, forged:
+        again = send_again(page)
+        assert (page.status_code, again.status_code, in_form(again), texts.count()) == (403, 200, "# <typed>", 0)
+    assert client.post(ADD, fields).status_code == 302
 
 
 def test_a_text_for_all_hosts_is_checked_on_every_live_host(staff, texts, configure):

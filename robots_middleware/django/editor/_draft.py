@@ -45,6 +45,9 @@ class Draft:
         check_parts(self._document)
         self.before = load_texts()
         self.after: Texts = {**self.before, key: (*content.groups(), self._document)}
+        if not any(content):
+            # An empty text counts as none, so its host gets the next most specific one.
+            self.after = {other: parts for other, parts in self.after.items() if other != key}
         self.host = example_of(key) or viewed_from
         self.rulebook = self.rules(self.host, self.after)
 
@@ -57,6 +60,10 @@ class Draft:
         if in_code is None:
             raise PolicyError("rules: the rules in the site's code cannot be loaded, so this text cannot be checked")
         return site.settings.rules.compile(in_code.parts + texts_for(texts, "https", host)[1])
+
+    def applies_on(self, host: str) -> bool:
+        """Whether the text does, or would if it were not empty."""
+        return self.key in ("", texts_for({**self.after, self.key: ()}, "https", host)[0])
 
     @cached_property
     def served(self) -> str:

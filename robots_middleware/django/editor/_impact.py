@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ..._engine.rulebook import ServedRulebook
 from ..._plumbing.errors import log
-from ..._plumbing.urls import host_of
+from ..._plumbing.urls import host_of, routed, target_of
 from ..._tools.apps import SiteView
 from ..._tools.audit.meaning import ANY_PAGE
 from ..._tools.changes.change import Change, Gravity
@@ -33,22 +33,35 @@ class Impact:
 
     def _changes(self, view: SiteView, before: ServedRulebook, after: ServedRulebook) -> Iterator[tuple[Change, bool]]:
         sides = describe(view, before), describe(view, after)
-        changes, is_uncounted = compare(*sides), False
+        changes, may_lose_more = compare(*sides), False
         if any(change.affects for change in changes) and view.settings.indexable:
             if not view.has_sitemap:
                 self.notes.append("The site has no sitemap, so its pages were not counted.")
             else:
                 try:
-                    changes = with_counts(changes, listed_by_either(_urls_of(view), *sides))
+                    urls = _urls_of(view)
                 except Exception:
                     log.exception("Could not count the pages that an edit would affect")
                     self.notes.append("The sitemap cannot be read just now, so its pages were not counted.")
-                    is_uncounted = True
+                    may_lose_more = True
+                else:
+                    changes = with_counts(changes, listed_by_either(urls, *sides))
+                    counted = sum(change.urls or 0 for change in changes if change.gravity == Gravity.LEAVES_SEARCH)
+                    # The site takes /c++ and /c%2B%2B for one page, where a crawler sees two.
+                    if not counted and (lost := _leaving_sitemap(listed_by_either(urls, sides[0]), before, after)):
+                        self.notes.append(f"{lost:,} listed URL(s) would leave the sitemap, though spelt otherwise.")
+                        may_lose_more = True
         for change in changes:
             # The host's home page, the app's, and pages in general matter whether or not they are listed.
             is_wide = change.affects and any(map(change.affects, ("/", f"{view.mount}/", view.mount + ANY_PAGE)))
-            leaves_search = change.gravity == Gravity.LEAVES_SEARCH and (change.urls or is_wide or is_uncounted)
+            leaves_search = change.gravity == Gravity.LEAVES_SEARCH and (change.urls or is_wide or may_lose_more)
             yield change, bool(leaves_search) or change.gravity == Gravity.UNPROVEN
+
+
+def _leaving_sitemap(urls: list[str], before: ServedRulebook, after: ServedRulebook) -> int:
+    old, new = list(before.search_sections()), list(after.search_sections())
+    targets = (routed(target_of(url)) for url in urls)
+    return sum(any(s.allows(target) for s in old) and not any(s.allows(target) for s in new) for target in targets)
 
 
 def _urls_of(view: SiteView) -> list[str]:
@@ -67,6 +80,6 @@ def _sites_reached(draft: Draft) -> Iterator[tuple[SiteView, ServedRulebook, Ser
     origins = [host_of(engine.site.settings.origin or "") for engine in engines.values()]
     for host in dict.fromkeys(map(example_of, [draft.host, *filter(None, origins), *engines, *draft.after])):
         view, keys = draft.view(host), [texts_for(texts, "https", host)[0] for texts in (draft.before, draft.after)]
-        if draft.key in ("", keys[1]) and (view.engine, *keys) not in seen:
+        if draft.applies_on(host) and (view.engine, *keys) not in seen:
             seen.add((view.engine, *keys))
             yield view, draft.rules(host, draft.before), draft.rules(host, draft.after)

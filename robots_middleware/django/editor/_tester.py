@@ -13,10 +13,15 @@ from ..._tools.explanation import Explanation, explain_rules
 from ._draft import Draft
 
 # These end a file's name, and not a host's.
-_EXTENSIONS = r"(?:html?|php|aspx?|pdf|txt|xml|json|css|js|jpe?g|png|gif|svg|webp|ico|docx?|xlsx?|csv|zip)"
-_STARTS_WITH_HOST = re.compile(
-    rf"(?:localhost|[^/?#.]+(?:\.[^/?#.]+)*\.(?!{_EXTENSIONS}\b)\w+)(?::\d+)?(?:[/?#]|$)", re.I
+_EXTENSIONS = (
+    r"(?:html?|php|aspx?|pdf|txt|xml|json|css|js|jpe?g|png|gif|svg|web[pm]|avif|ico|docx?|xlsx?|pptx?|csv|zip|gz|rss)"
 )
+_STARTS_WITH_HOST = re.compile(
+    rf"(?:localhost|\d+(?:\.\d+){{3}}|(?:[^/?#.]+\.)+(?!{_EXTENSIONS}\b)(?:[^\W\d_]+|xn--[\w-]+))(?::\d+)?(?:[/?#]|$)",
+    re.I,
+)
+# What a word processor or a chat program puts around an address: spaces, invisible marks and quotation marks.
+_WRAPPING = " \t\r\n\u00a0\u200b\u200e\u200f\ufeff\"'`<>\u2018\u2019\u201c\u201d\u201e\u00ab\u00bb"
 
 
 class Result(NamedTuple):
@@ -34,7 +39,7 @@ class NotOurUrl(ValueError):
 
 
 def judge(draft: Draft, typed: str, agent: str) -> Result:
-    host, url = _locate(typed.strip(" \t\r\n\u00a0\"'<>"), draft.host)
+    host, url = _locate(typed.strip(_WRAPPING), draft.host)
     view, rulebook = draft.view(host), draft.rules(host, draft.after)
     request = view.site.imagine(url, agent, draft.mount, host)
     decision, _ = view.engine.explain(request, rulebook)
@@ -42,7 +47,7 @@ def judge(draft: Draft, typed: str, agent: str) -> Result:
     reasons = [_about_group(found), _about_rule(found, draft.own_lines(rulebook))]
     if decision.bot is None and found.why == Why.STAR:
         reasons.insert(0, f"'{agent:.80}' is not a bot that we know by name. Check its spelling.")
-    if draft.after[draft.key][-1] not in rulebook.parts:
+    if not draft.applies_on(host):
         reasons.append(f"The rules on this page do not apply on {host}.")
     if decision.refused:
         reasons.append("If the bot asks for the page anyway, the site refuses it.")

@@ -12,10 +12,12 @@ from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
 from django.db import DatabaseError, InterfaceError, connections, transaction
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
+from django.middleware.csrf import get_token
 from django.template.loader import render_to_string
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, reverse
 from django.utils.html import format_html
+from django.views.decorators.csrf import csrf_exempt, csrf_protect
 
 from ..._plumbing.errors import log
 from . import _history
@@ -32,16 +34,33 @@ _TEMPLATES = "admin/robots_editor/robotstext"
 VERSIONS_ON_A_PAGE = 20
 
 
-def _keeping_what_was_typed(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+def _kept(request: HttpRequest, status: int) -> HttpResponse:
+    """A page that holds what was posted, and can send it again."""
+    left_out = {"text", "csrfmiddlewaretoken"}
+    fields = [(name, value) for name, values in request.POST.lists() for value in values if name not in left_out]
+    if is_logged_out := status == 403:
+        # Another site may have forged the request, so sending it again only previews.
+        fields = [*(field for field in fields if field[0] != "confirm"), ("_preview", "1")]
+    token = get_token(request) if is_logged_out else request.POST.get("csrfmiddlewaretoken", "")
+    context = {"fields": fields, "text": request.POST.get("text"), "is_logged_out": is_logged_out, "token": token}
+    return HttpResponse(render_to_string(f"{_TEMPLATES}/kept.html", context), status=status)
+
+
+def _keeping_what_was_typed(view: Callable[..., HttpResponse], site: admin.AdminSite) -> Callable[..., HttpResponse]:
+    # The CSRF check is moved inside, since a form that was opened before a new login fails it.
+    checked = csrf_protect(view)
+
+    @csrf_exempt
     @wraps(view)
     def page(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         try:
-            response = view(request, *args, **kwargs)
+            response = checked(request, *args, **kwargs)
+            is_our_form = "text" in request.POST and "csrfmiddlewaretoken" in request.POST
+            if is_our_form and (response.status_code == 403 or not site.has_permission(request)):
+                return _kept(request, 403)
         except (DatabaseError, InterfaceError):
             log.exception("The editor cannot use the database")
-            fields = [(name, value) for name, values in request.POST.lists() for value in values if name != "text"]
-            context = {"fields": fields, "text": request.POST.get("text")}
-            return HttpResponse(render_to_string(f"{_TEMPLATES}/unavailable.html", context), status=503)
+            return _kept(request, 503)
         # With the admin's no-store, Back would not return to a preview, and some browsers would drop the typing.
         response["Cache-Control"] = "private, no-cache"
         return response
@@ -71,7 +90,7 @@ class RobotsTextAdmin(_ModelAdmin):
         patterns = super().get_urls()
         for pattern in patterns:
             if (pattern.name or "").endswith(("_add", "_change")):
-                pattern.callback = _keeping_what_was_typed(pattern.callback)
+                pattern.callback = _keeping_what_was_typed(pattern.callback, self.admin_site)
         return patterns
 
     def _url(self, page: str, *args: object) -> str:
