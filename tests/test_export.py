@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from itertools import product
 
 import pytest
+from django.core.handlers.wsgi import WSGIHandler
 
 from robots_middleware import Enforce, Group, Policy, RobotsTxt, Sitemap, bots, wsgi
 from robots_middleware._tools.explanation import sample
@@ -147,6 +148,9 @@ def test_a_catalogued_bot_is_known_in_shapes_that_no_sample_has(serving):
     agents += ["Mozilla/5.0 (Linux; Android 7.0;) AppleWebKit/537.36 (compatible; GPTBot;bot@a.test)"]
     with serving(Policy(rules=Group("GPTBot", disallow="/"), enforce=True)) as both:
         assert compare(both, [("/", agent) for agent in [*agents, "GPTBot+me@a.test"]]) == ([], 1)
+        # nginx logs an alert if it has to give up on an expression.
+        for piece in "1 ", "; ", "X11", "x64", "like Mac":
+            assert both[0]("/", f"Mozilla/5.0 ({piece * 40}z)").status == 200
 
 
 def test_over_real_files(serving, data):
@@ -176,15 +180,17 @@ def test_tags_are_equal(serving, indexable):
         "/*.pdf$": "noarchive, max-snippet:5",
         "/*?print": "nosnippet",
         "/café (1)/": "bingbot: nocache",
+        "/a\u200cb/": "noimageindex",
         "application/pdf": "follow",
         "image/*": "noai, max-image-preview:none",
         "text/plain": "notranslate",
     }
     folders = ["/", "/docs/", "/%64ocs/", "/docs/open/", "/docs/open/old/", "/caf%c3%a9%20%281%29/", "/own/"]
+    folders += ["//docs/", "/a%E2%80%8Cb/"]
     names = ["a.pdf", "draft.pdf", "a.png", "draft.png", "", "draft", "a.pdf?print=1"]
     with serving(Policy(rules=Group("GPTBot", disallow="/"), tags=tags, enforce=True, indexable=indexable)) as both:
         for folder, name, agent in product(folders, names, [BROWSER, GPTBOT]):
-            if folder != "/own/" or ".pdf" in name:
+            if (folder != "/own/" or ".pdf" in name) and (folder, agent) != ("//docs/", GPTBOT):
                 theirs, ours = (ask(folder + name, agent) for ask in both)
                 assert (theirs.status, theirs.tags) == (ours.status, ours.tags), (folder + name, agent)
                 assert [name for name, _ in theirs.headers if name.lower().startswith("robots")] == []
@@ -213,6 +219,20 @@ def test_several_hosts_report_only_and_a_prefix(serving):
             theirs, ours = (ask(target, agent, "GET", host) for ask in both)
             assert (theirs.status, theirs.tags) == (ours.status, ours.tags), (host, target, agent)
     assert [word for word in ("callable", "throttling", "only reports") if word not in serving.notes] == []
+
+
+def test_what_a_server_cannot_know_is_left_alone_and_said(serving):
+    closed = Policy(indexable=False, rules=Group("*", disallow="/"), enforce=True)
+    with serving({"site.test:443": Policy(tags={"/50%25": "noindex"}), "*": closed}) as (ask, _):
+        replies = [ask("/a.pdf", GOOGLEBOT, "GET", host) for host in ("site.test", "site.test:80")]
+    assert [(reply.status, bool(reply.tags)) for reply in replies] == [(200, False), (403, True)]
+    assert ("Plain HTTP for site.test" in serving.notes, "/50%25" in serving.notes) == (True, True)
+
+
+def test_djangos_own_prefix_needs_no_flag(run, configure, tmp_path):
+    configure(ROBOTS_POLICY=Policy(rules=Group("GPTBot", disallow="/"), enforce=True), FORCE_SCRIPT_NAME="/blog")
+    assert run("export", "--to", "nginx", "--out", tmp_path, app=WSGIHandler())[0] == 0
+    assert "/blog/robots" in (tmp_path / "robots-http.conf").read_text()
 
 
 def test_the_owners_text_stays_text(serving):

@@ -24,6 +24,8 @@ class Framework:
     reads_django_sitemaps = False
     # Whether `edited_rules` can give any.
     has_editor = False
+    # The prefix that the app is served under, if its own settings say so.
+    mount = ""
     # When this process last saved an edit to them.
     edited_at = 0.0
     # The server's event loop, once an ASGI adapter has seen it.

@@ -59,6 +59,7 @@ def _forget(setting: str, **kwargs: Any) -> None:
         "MIDDLEWARE",
         "LANGUAGES",
         "LANGUAGE_CODE",
+        "FORCE_SCRIPT_NAME",
     ):
         project_hosts.cache_clear()
 
@@ -83,6 +84,7 @@ class DjangoFramework(Framework):
     knows_routes = reads_django_sitemaps = True
 
     def __init__(self) -> None:
+        self.mount = settings.FORCE_SCRIPT_NAME or ""
         self.has_editor = apps.is_installed(EDITOR_APP)
         editor: Any = apps.get_app_config("robots_editor") if self.has_editor else None
         self.edited = editor and editor.new_cache()

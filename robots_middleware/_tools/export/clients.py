@@ -28,7 +28,8 @@ ORDINARY_BROWSERS = (
 )
 _DEVICE = (
     r"Linux; Android [0-9.]+(?:;|; [\w ]+(?:/[\w.]+)?)?|KHTML, like Gecko|compatible"
-    r"|(?:X11|Linux|x86_64|Windows NT|Win64|x64|Macintosh|Intel|iPhone|CPU|like Mac|Mac|OS|X|[0-9_.;] ?| )+"
+    # No text can be made of these in two ways, or nginx would try them all. X11 and x86_64 are an X and some digits.
+    r"|(?:Linux|Windows NT|Win64|Macintosh|Intel|iPhone|CPU|like|Mac|OS|[X0-9_.; ])+"
 )
 # What a bot may put before its name, to pass for a browser.
 _BROWSER_PART = (

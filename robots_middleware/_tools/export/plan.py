@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from ..._plumbing.urls import DEFAULT_PORTS, split_host
+from ...policy import Policy
 from ..apps import AppTarget, SiteView
 from .refusals import Refusals
 from .tables import Row, Table, literal
@@ -20,7 +21,7 @@ class Plan(NamedTuple):
 
 def make_plan(target: AppTarget, note: Callable[[str], object], *, backtracks: bool) -> Plan:
     """`backtracks` tells whether the server's regular expressions do."""
-    hosts = list(_hosts(target))
+    hosts = list(_hosts(target, note))
     names = {view: f"s{number}" for number, view in enumerate(dict.fromkeys(view for _, view in hosts), 1)}
     sites = {name: view for view, name in names.items()}
     tables = []
@@ -28,7 +29,7 @@ def make_plan(target: AppTarget, note: Callable[[str], object], *, backtracks: b
         rows = [Row(regex, names[view]) for regex, view in hosts]
         tables.append(Table("site", "Which site is the request for?", "{scheme}://{host}", rows))
     for view in names:
-        for text in _left_to_the_app(view):
+        for text in _left_to_the_app(view) if view.engine in target.hosts.by_host.values() else ():
             note(text)
     refusals = Refusals(sites, note, backtracks=backtracks)
     adding, lines = Tagging(sites, note, backtracks=backtracks).tables()
@@ -36,15 +37,19 @@ def make_plan(target: AppTarget, note: Callable[[str], object], *, backtracks: b
     return Plan(tables, refusals.statuses, [table.name for table in lines])
 
 
-def _hosts(target: AppTarget) -> Iterator[tuple[str, SiteView]]:
+def _hosts(target: AppTarget, note: Callable[[str], object]) -> Iterator[tuple[str, SiteView]]:
     """An expression for scheme and host, and the site that it selects, from the most specific to any host."""
     keys = [*target.hosts.by_host, *target.hosts.by_host["*"].site.framework.edited_hosts()]
     parts = [(key, split_host(key.removeprefix("*."))) for key in keys if not target.host]
     names = {"*." * key.startswith("*.") + split[0] for key, split in parts if split}
     ports = sorted({split[1] for _, split in parts if split and split[1]})
+    untouched = AppTarget(Policy()).view()
     for name in sorted(names, key=lambda name: (name.startswith("*"), -name.count("."), name)):
         spelt = literal(name).replace(r"\*", "[a-z0-9_.-]+") + r"\.?"
         example = name.replace("*", "any-other-name")
+        if len({target.shared_view(f"{example}:{port}") for port in DEFAULT_PORTS.values()}) > 1:
+            note(f"Plain HTTP for {name} is left to the app: it may be HTTPS behind a proxy, which has another policy.")
+            yield f"(?i)^http://{spelt}$", untouched
         for port in ports:
             by_default = "".join(f"|^{scheme}://{spelt}$" for scheme, usual in DEFAULT_PORTS.items() if usual == port)
             yield f"(?i)://{spelt}:{port}${by_default}", target.shared_view(f"{example}:{port}")

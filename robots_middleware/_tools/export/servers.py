@@ -184,6 +184,7 @@ SERVERS = {
             "First in the server:  include {}/robots-server.conf;",
             "A block that has an add_header inherits none. So include the second file again in each location that has",
             "one, and if the http block has any, repeat them in the server.",
+            "A map resets $1. If your server_name or an add_header uses it, name the capture instead: (?<name>...).",
         ),
     ),
     "caddy": Server(False, _caddy, ("In the site's block:  import {}/robots.caddy",)),

@@ -76,11 +76,20 @@ def pattern_regex(pattern: str, *, backtracks: bool) -> str:
 def _piece_regex(piece: str) -> str:
     def escaped(escapes: str) -> str:
         text = unquote(escapes)
-        if text in PATH_DELIMITERS + "?%" or not text.isprintable() or "\ufffd" in text:
+        if text in PATH_DELIMITERS or _is_lost_in_decoding(text):
             return f"(?i:{escapes})"
         return f"(?:{literal(text)}|(?i:{escapes}))"
 
     return "".join(escaped(part) if place % 2 else literal(part) for place, part in enumerate(_ESCAPES.split(piece)))
+
+
+def _is_lost_in_decoding(character: str) -> bool:
+    return character in "?%" or (character.isascii() and not character.isprintable()) or "\ufffd" in character
+
+
+def misses_paths(pattern: str) -> bool:
+    """Whether its path has an escape that a server, which has decoded the path, can no longer tell."""
+    return any(_is_lost_in_decoding(unquote(escape)) for escape in _ESCAPES.findall(pattern.partition("?")[0]))
 
 
 def may_match_inside_an_escape(pattern: str) -> bool:

@@ -12,7 +12,7 @@ from ...tags._directives import LIFTS, Tags
 from ...tags._merge import combine, header_lines
 from ...tags._table import TagTable
 from ..apps import SiteView
-from .tables import NONE, Row, Table, fits, in_lots, literal, pattern_regex
+from .tables import NONE, Row, Table, fits, in_lots, literal, misses_paths, pattern_regex
 
 # Each step takes two of nginx's variables, of which it has room for only so many.
 MOST_STEPS = 40
@@ -64,6 +64,8 @@ class Tagging:
             if not fits(self._regex(pattern)):
                 self._note(f"The tags of {pattern:.60}... are left out: the pattern is too long for a server.")
                 continue
+            if misses_paths(pattern):
+                self._note(f"Files get no tags from {pattern:.60}: a server cannot match its escapes in a path.")
             # Of prefixes, the longest that matches tells which others do. Of equal tags, any match will do.
             run = [*runs[-1], (pattern, tags)] if runs else []
             if run and (all(_is_prefix(p) for p, _ in run) or all(other == tags for _, other in run)):
@@ -83,7 +85,8 @@ class Tagging:
         ]
 
     def _regex(self, pattern: str) -> str:
-        return pattern_regex(pattern, backtracks=self._backtracks)
+        # Caddy sends /docs/a.pdf for //docs/a.pdf too.
+        return "/*" * pattern.startswith("/") + pattern_regex(pattern, backtracks=self._backtracks)
 
     def _sums(self, site: str, found: Mapping[tuple[Tags, ...], str]) -> Iterator[Row]:
         sums = {name: tags for (owner, tags), name in self._names.items() if owner == site}
