@@ -212,8 +212,9 @@ HIDDEN = b"<meta name=robots content=noindex>"
         ({"Content-Encoding": "compress"}, b"\x1f\x9d", "fetch-incomplete"),
         ({}, HIDDEN.decode().encode("utf-16"), "fetch-incomplete"),
         ({}, b" " * 2**21 + HIDDEN, "fetch-incomplete"),
+        ({"Content-Encoding": "UTF-8"}, b'<meta charset="utf-16">' + HIDDEN, "url-noindex"),
     ],
-    ids=["gzip", "unknown coding", "UTF-16", "long"],
+    ids=["gzip", "unknown coding", "UTF-16", "long", "wrong labels"],
 )
 def test_a_page_that_is_not_plain_text_never_just_passes(audit, headers, body, expected):
     assert audit({"/": links("/a"), "/a": (200, HTML | headers, body)}, ["/", "/a"]) == [(expected, "/a")]

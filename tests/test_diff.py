@@ -262,15 +262,27 @@ def test_routes_against_what_the_apps_really_send(name):
         assert changes or all(len({*sent(path)}) == 1 for path in paths)
 
 
-def test_a_route_put_ahead_of_a_regular_expression(configure, tmp_path):
-    def use(*patterns):
+@pytest.mark.parametrize(
+    ("marked", "added", "is_first", "examples"),
+    [
+        (r"^p/(?P<slug>[a-z]+)$", "p/new", True, ["/p/new"]),
+        (r"^p/(?P<slug>[a-z]+)$", "<path:rest>", False, []),
+        ("p/new", r"^p/(?P<slug>[\w-]+)$", True, ["/p/new"]),
+        ("p/<int:id>", "^.*$", True, ["/p/1"]),
+        (r"^p/(?P<id>\d+)/$", r"^p/(?P<slug>\w+)/$", True, ["/p/1/"]),
+        ("<slug:name>", "favicon.ico", True, []),
+    ],
+)
+def test_routes_that_are_regular_expressions(configure, tmp_path, marked, added, is_first, examples):
+    def use(*routes):
+        patterns = ((re_path if route.startswith("^") else path)(route, view) for route, view in routes)
         configure(ROBOTS_POLICY=policy(), ROOT_URLCONF=urlconf(*patterns))
         return WSGIHandler()
 
-    hidden = re_path(r"^p/(?P<slug>[a-z]+)$", noindex(lambda request, slug: None))
-    sides.lock(use(hidden), tmp_path / "robots.lock", print)
-    changed = use(path("p/new", lambda request: None), hidden)
-    assert said(between(tmp_path / "robots.lock", changed)) == ["/p/new loses noindex"]
+    routes = [(added, lambda request: None), (marked, noindex(lambda request: None))]
+    sides.lock(use(routes[1]), tmp_path / "robots.lock", print)
+    changes = between(tmp_path / "robots.lock", use(*(routes if is_first else routes[::-1])))
+    assert [(change.example, change.after) for change in changes] == [(example, "") for example in examples]
 
 
 def test_several_hosts():

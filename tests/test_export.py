@@ -229,7 +229,7 @@ def test_what_a_server_cannot_know_is_left_alone_and_said(serving):
     assert ("Plain HTTP for site.test" in serving.notes, "/50%25" in serving.notes) == (True, True)
 
 
-def test_djangos_own_prefix_needs_no_flag(run, configure, tmp_path):
+def test_robots_txt_is_open_under_djangos_own_prefix(run, configure, tmp_path):
     configure(ROBOTS_POLICY=Policy(rules=Group("GPTBot", disallow="/"), enforce=True), FORCE_SCRIPT_NAME="/blog")
     assert run("export", "--to", "nginx", "--out", tmp_path, app=WSGIHandler())[0] == 0
     assert "/blog/robots" in (tmp_path / "robots-http.conf").read_text()

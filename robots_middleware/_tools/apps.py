@@ -186,8 +186,8 @@ class SiteView:
 
 class AppTarget:
     def __init__(self, target: Any, *, host: str = "", mount: str = "") -> None:
+        self.mount = routed(mount).rstrip("/")
         self.hosts = hosts_of(target)
-        self.mount = routed(mount or self.hosts.by_host["*"].site.framework.mount).rstrip("/")
         self.running = None if isinstance(target, Policy | Mapping) else RunningApp(target, self.mount)
         # Set if the target is a policy whose app has marks that it cannot see. It says what to give instead.
         self.lacks_app: str | None = None

@@ -134,10 +134,11 @@ def test_unreadable_lines_are_counted_and_the_first_shown_without_addresses(repo
 
 def test_no_persons_address_is_repeated_from_any_part_of_a_line(report):
     lines = [line(GOOGLEBOT, path, 500) for path in ("/ip/203.0.113.7", "/stop/jane%40a.test", "/2001:db8::17")]
-    lines += [line(GOOGLEBOT, "/logo@2x.png"), line("203.0.113.8 bot")]
+    harmless = ["/logo@1.5X.png", "/jquery@3.6.0.min.js", "/2024.10.15.1/"]
+    lines += [*(line(GOOGLEBOT, path) for path in harmless), line("203.0.113.8 bot")]
     lines += ['site.test:443 jane.isp.test - jane@a.test [01/Nov/2026:12:00:00 +0000] "GET /?jane']
     printed = json.dumps(report(lines))
-    assert [part for part in ("203.0", "jane", "db8", "logo@2x.png") if part in printed] == ["logo@2x.png"]
+    assert [part for part in ("203.0", "jane", "db8", *harmless) if part in printed] == harmless
 
 
 def test_an_impossible_size_is_unreadable(report):

@@ -4,7 +4,8 @@ A lock cannot run the router. So it has the routes' templates, and for each two 
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -18,13 +19,20 @@ from .witnesses import GAP, Budget, Patterns, overlaps, shape_of
 # Tried in turn as a route's arguments, to make a path that the route really accepts.
 _VALUES = ("1", "x", "2026", "00000000-0000-0000-0000-000000000000", "1.0", "2026-01-01", "")
 _ARGUMENT = r"\{[^{}]*\}|<[^<>]*>"
-_CONVERTERS = {"int": f"[0-9{GAP}]+", "uuid": f"[0-9a-fA-F-]{{32,36}}|{GAP}"}
+_SEGMENT = "[^/]+"
+_CONVERTERS = {
+    **dict.fromkeys(("", "str", "string"), _SEGMENT),
+    "path": ".+",
+    "int": f"[0-9{GAP}]+",
+    "slug": f"[a-zA-Z0-9_{GAP}-]+",
+    "uuid": f"[0-9a-fA-F-]{{32,36}}|{GAP}",
+}
 
 
 class MarkedRoute(NamedTuple):
     """One that has tags, or that answers in the place of one that has."""
 
-    # A path that reaches it, unless none does.
+    # A path that reaches it. If none is known, its template, written as a path.
     example: str
     # One list of directives for each of its marks, in the order in which they add up.
     tags: list[list[str]]
@@ -40,17 +48,23 @@ def marked_routes(table: RouteTable, mount: str, host: str) -> dict[str, MarkedR
     routes = table.routes
     tags = [directives_of(route.marks) for route in routes]
     ahead_of: list[dict[str, str]] = [{} for _ in routes]
-
     examples = [
-        next((path for path in _filled(route.pattern.removesuffix("$")) if table.place_of(path, host) == place), None)
+        next((path for path in _filled(_guesses(route)) if table.place_of(path, host) == place), None)
         for place, route in enumerate(routes if any(tags) else ())
     ]
-    # A regular expression, say. Only the router can tell what such a route takes.
-    opaque = {place for place, path in enumerate(examples) if not fits(routes[place].template, path or "")}
+
+    def may_take(place: int, path: str) -> bool:
+        """Flask's routes accept only the paths that they win, so the template is asked too, if it can be trusted."""
+        template = routes[place].template
+        is_understood = examples[place] or all(_converter(a) in _CONVERTERS for a in re.findall(_ARGUMENT, template))
+        return bool((is_understood and fits(template, path)) or routes[place].accepts(unquote(path), host))
+
     for pair in _rivals(routes, [place for place in range(len(routes)) if tags[place]]):
-        paths = [path for shape in _common_shapes(*(routes[n].template for n in pair)) for path in _filled(shape)]
-        for path in paths if opaque.isdisjoint(pair) else [*paths, *filter(None, (examples[n] for n in pair))]:
-            if all(_may_take(routes[n], path, host) for n in pair) and (winner := table.place_of(path, host)) in pair:
+        shapes = [*_common_shapes(*(routes[n].template for n in pair))]
+        if any(_is_regex(routes[n].template) for n in pair):
+            shapes = [shape for n in pair for shape in _guesses(routes[n])]
+        for path in _filled(shapes):
+            if all(may_take(n, path) for n in pair) and (winner := table.place_of(path, host)) in pair:
                 ahead_of[winner][mount + routes[sum(pair) - winner].template] = mount + path
                 break
 
@@ -60,31 +74,54 @@ def marked_routes(table: RouteTable, mount: str, host: str) -> dict[str, MarkedR
         key = route_key(template := mount + route.template)
         # Two routes may have one template, for different methods or hosts. The one that a GET reaches counts.
         if (tags[place] or not marked.isdisjoint(ahead_of[place])) and (examples[place] or key not in found):
-            path = examples[place] or next(_filled(route.pattern.removesuffix("$")))
+            path = examples[place] or percent_encode(route.template, PATH_DELIMITERS)
             others = {other: at for other, at in sorted(ahead_of[place].items()) if route_key(other) != key}
             found[key] = template, MarkedRoute(mount + path, tags[place], others)
     return dict(sorted(found.values()))
 
 
-def _may_take(route: Route, path: str, host: str) -> bool:
-    """Flask's routes accept only the paths that they win, so the template is asked too."""
-    return fits(route.template, path) or bool(route.accepts(unquote(path), host))
+def _guesses(route: Route) -> list[str]:
+    """Shapes that some of its paths may have."""
+    shapes = [route.pattern.removesuffix("$")]
+    if _is_regex(route.template):
+        without_groups = re.sub(r"\((?:[^()]|\([^()]*\))*\)", "*", route.template)
+        shapes.append(re.sub(r"[\\?^$]", "", without_groups))
+    return shapes
 
 
-def _filled(shape: str) -> Iterator[str]:
-    return iter(dict.fromkeys(shape.replace("*", value) for value in _VALUES))
+def _filled(shapes: Iterable[str]) -> Iterable[str]:
+    return dict.fromkeys(shape.replace("*", value) for shape in shapes for value in _VALUES)
 
 
-def _rivals(routes: Iterable[Route], marked: list[int]) -> Iterator[tuple[int, int]]:
-    """Pairs of routes that start alike, of which at least one is marked."""
-    patterns, places, done = [route.pattern for route in routes], dict[str, list[int]](), set[int]()
-    for place, pattern in enumerate(patterns):
-        places.setdefault(pattern, []).append(place)
-    index = Patterns(places)
+def _rivals(routes: Sequence[Route], marked: list[int]) -> Iterator[tuple[int, int]]:
+    """Pairs of routes that may share a path, of which at least one is marked."""
+    by_pattern, by_segment = defaultdict[str, set[int]](set), defaultdict[tuple[int, int, str], set[int]](set)
+    # For the routes that have a fixed number of segments: each one's fixed ones, with that number and their position.
+    fixed: dict[int, list[tuple[int, int, str]]] = {}
+    for place, route in enumerate(routes):
+        by_pattern[route.pattern].add(place)
+        length = route.template.count("/") + 1
+        if (segments := _segments(route.template, length)) and not _segments(route.template, length + 1):
+            keys = [(length, position, "*" if "*" in text else text) for position, text in enumerate(segments)]
+            fixed[place] = [key for key in keys if key[2] != "*"]
+            for key in keys:
+                by_segment[key].add(place)
+    index, stretchy, done = Patterns(by_pattern), set(range(len(routes))) - fixed.keys(), set[int]()
     for place in marked:
         done.add(place)
-        for pattern in index.meeting(shape_of(patterns[place]), Budget()):
-            yield from ((place, other) for other in places[pattern] if other not in done)
+        if place in fixed:
+            others = stretchy | set.intersection(*(by_segment[key] | by_segment[*key[:2], "*"] for key in fixed[place]))
+        else:
+            others = set[int]().union(
+                *map(by_pattern.__getitem__, index.meeting(shape_of(routes[place].pattern), Budget()))
+            )
+        yield from ((place, other) for other in sorted(others - done))
+
+
+@lru_cache(maxsize=4096)
+def _is_regex(template: str) -> bool:
+    """Only the router can tell which paths such a route takes."""
+    return bool(re.search(r"[(\[\\^$*+?|]", re.sub(_ARGUMENT, "", template)))
 
 
 def _common_shapes(first: str, second: str) -> Iterator[str]:
@@ -116,11 +153,11 @@ def _segments(template: str, length: int) -> list[str] | None:
             pieces[place], extra = "*" + "/*" * extra, 0
         else:
             pieces[place] = "*"
-    return None if extra else "".join(pieces).split("/")
+    return None if extra or _is_regex(template) else "".join(pieces).split("/")
 
 
 def template_shape(template: str, deeper: int = 0) -> str:
-    """`deeper` adds segments to a path argument, if there is one."""
+    """`deeper` adds segments to a path argument, if there is one. Empty for a regular expression."""
     length = template.count("/") + 1
     return "/".join(_segments(template, length + deeper) or _segments(template, length) or ())
 
@@ -138,17 +175,17 @@ def _converter(argument: str) -> str:
 def _regex(template: str) -> re.Pattern[str]:
     pieces = re.split(f"({_ARGUMENT})", template)
     # Only in Starlette's templates, which have braces, may a path argument be empty.
-    converters = _CONVERTERS | {"path": ".*" if "{" in template else ".+"}
+    converters = _CONVERTERS | {"path": ".*"} if "{" in template else _CONVERTERS
     return re.compile(
         "".join(
-            f"(?:{converters.get(_converter(piece), '[^/]+')})" if place % 2 else re.escape(piece)
+            f"(?:{converters.get(_converter(piece), _SEGMENT)})" if place % 2 else re.escape(piece)
             for place, piece in enumerate(pieces)
         )
     )
 
 
 def fits(template: str, path: str) -> bool:
-    return bool(_regex(template).fullmatch(unquote(path)))
+    return not _is_regex(template) and bool(_regex(template).fullmatch(unquote(path)))
 
 
 class Router:

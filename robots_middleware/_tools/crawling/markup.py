@@ -19,7 +19,9 @@ _META_NAMES = {"robots": "", "googlebot": "googlebot", "bingbot": "bingbot"}
 _IN_HEAD = {"html", "head", "base", "link", "meta", "title", "noscript", "noframes", "script", "style", "template"}
 # In a link's `&currency=EUR`, Python would read the entity `&curren`. Browsers do not.
 _BARE_AMPERSAND = re.compile(r"&(?=[A-Za-z]\w*+(?!;))")
-_CHARSET = re.compile(r"""(?:^[^<]*|<meta\s[^>]*)charset=["']?([\w-]+)""", re.IGNORECASE)
+_CHARSET = re.compile(r"""charset=["']?([\w-]+)""", re.IGNORECASE)
+# A page whose <meta> can be read as ASCII is not in UTF-16, whatever that says.
+_META_CHARSET = re.compile(r"""<meta\s[^>]*charset=["']?+(?!utf)([\w-]+)""", re.IGNORECASE)
 _LINK_HEADER = re.compile(r'<([^<>]*)>((?:[^,"]|"[^"]*")*)')
 _PARAMETER = re.compile(r';\s*([\w-]+)\s*=\s*(?:"([^"]*)"|([^;\s]*))')
 
@@ -127,16 +129,18 @@ class Markup(HTMLParser):
 
 
 def _why_unread(response: Fetched) -> str | None:
-    coding = response.headers.get("Content-Encoding", "identity").lower()
-    if coding not in ("identity", *HTTPResponse.CONTENT_DECODERS):
-        return f"it is compressed as {coding!r:.40}, which was not asked for"
+    coding = response.headers.get("Content-Encoding", "").lower()
+    if coding in ("br", "zstd", "compress") and coding not in HTTPResponse.CONTENT_DECODERS:
+        return f"it is compressed as {coding}, which was not asked for"
     if response.body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "it is in UTF-16"
     return "it is over 2 MiB" if len(response.body) >= MAX_PAGE_BYTES else None
 
 
 def _text_of(response: Fetched) -> str:
-    charset = _CHARSET.search(f"{response.headers.get('Content-Type', '')}<>{response.body[:1024].decode('latin-1')}")
+    start = "" if response.body.startswith(codecs.BOM_UTF8) else response.body[:1024].decode("latin-1")
+    charset = _CHARSET.search(response.headers.get("Content-Type", ""))
+    charset = charset or _META_CHARSET.search(re.sub(r"(?s)<!--.*?-->", "", start))
     try:
         return response.body.decode(charset[1] if charset else "utf-8", "replace")
     except (LookupError, UnicodeError):

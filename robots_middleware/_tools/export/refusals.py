@@ -93,10 +93,11 @@ class Refusals:
 
     def _exemptions(self, view: SiteView) -> list[tuple[str, bool]]:
         assert view.settings.gate is not None
-        files = [mount + path for mount in ("", view.mount) for path in view.engine.files.fixed]
+        mounts = "", view.mount, routed(view.site.framework.mount).rstrip("/")
+        files = [mount + path for mount in mounts for path in view.engine.files.fixed]
         files += [routed(target_of(url)).partition("?")[0] for url in view.rulebook.licence_urls]
         patterns = [path + ending for path in files for ending in ("$", "?")]
-        patterns += ["/.well-known/", f"{view.mount}/.well-known/", *view.settings.gate.options._exempt_patterns]
+        patterns += [*(f"{mount}/.well-known/" for mount in mounts), *view.settings.gate.options._exempt_patterns]
         return [(pattern, True) for pattern in dict.fromkeys(patterns)]
 
     def _rows_for(self, names: list[str], rules: list[tuple[str, bool]], comment: str) -> Iterator[Row]:
