@@ -2,7 +2,7 @@
 
 import sqlite3
 from array import array
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import chain, groupby
 from typing import Any
 
@@ -45,8 +45,8 @@ class Ledger:
             packed = array("d", chain.from_iterable(within)).tobytes()
             self._database.execute("INSERT INTO paced VALUES (?, ?)", [hour, packed])
 
-    def gaps(self) -> Iterator[tuple[int, float]]:
-        """The seconds between each request of a crawl and the one before, in whatever order the logs came."""
+    def gaps(self, crawls: Container[float]) -> Iterator[tuple[int, float]]:
+        """The seconds between each request of these crawls and the one before, in whatever order the logs came."""
         last: dict[float, float] = {}
         rows = self._database.execute("SELECT hour, requests FROM paced ORDER BY hour")
         for _, of_one_hour in groupby(rows, key=lambda row: row[0]):
@@ -54,7 +54,8 @@ class Ledger:
             for time, crawl in sorted(zip(numbers[::2], numbers[1::2], strict=True)):
                 if crawl in last:
                     yield int(crawl), time - last[crawl]
-                last[crawl] = time
+                if crawl in crawls:
+                    last[crawl] = time
 
     def was_fetched(self, page: int) -> bool:
         self._flush("fetched")

@@ -94,9 +94,9 @@ def _pace(tally: Tally, ledger: Ledger) -> dict[BotTally, dict[str, Any]]:
     # A tenth is allowed for the network's unevenness, and the fraction for logs in whole seconds.
     shortest = {number: 0.9 * math.floor(delay) for number, (_, delay) in crawls.items()}
     gaps, too_soon = defaultdict[int, int](int), defaultdict[int, int](int)
-    for number, gap in ledger.gaps():
+    for number, gap in ledger.gaps(crawls):
         gaps[number] += 1
-        too_soon[number] += gap < shortest.get(number, 0)
+        too_soon[number] += gap < shortest[number]
     pace: dict[BotTally, dict[str, Any]] = {}
     for number, (bot, delay) in crawls.items():
         about = pace.setdefault(bot, {"seconds": delay, "gaps": 0, "too_soon": 0})
