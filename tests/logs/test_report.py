@@ -116,6 +116,15 @@ def test_ever_new_names_and_paths_leave_known_counts_exact_and_mark_the_rest(rep
     assert (len(bots) <= 12, tally.OTHER_UNKNOWN in bots, bots["GPTBot"]["top_paths_exact"]) == (True, True, False)
 
 
+def test_ever_new_names_leave_the_pace_of_a_regular_bot_exact(report, monkeypatch):
+    monkeypatch.setattr(tally, "MOST_UNKNOWN_BOTS", 10)
+    app = wsgi(Policy(rules=[Group("*", crawl_delay=10)]), [], None)
+    lines = [line(f"N{number // 2}Bot/1.0 (+https://n.test)", at=number) for number in range(200)]
+    bots = by_name(report([*lines, *(line("AhrefsBot/7.0", at=10 * number) for number in range(20))], app=app))
+    assert "N0Bot" not in bots
+    assert bots["AhrefsBot"]["crawl_delay"] == {"seconds": 10, "gaps": 19, "too_soon": 0, "kept": True}
+
+
 def test_verify(report):
     real, impostor, proxy = "66.249.66.1", "93.184.216.34", "93.184.216.35"
     name, agent = "crawl-1.crawl.baidu.com", "Mozilla/5.0 (compatible; Baiduspider/2.0)"
