@@ -1,13 +1,14 @@
 """What a request costs, in process: the adapters, a User-Agent never seen before, and matching."""
 
 import asyncio
+from functools import partial
 
 from crawleruseragents import is_crawler
 from protego import Protego
 from starlette.applications import Starlette
 from starlette.middleware.base import BaseHTTPMiddleware
 from starlette.responses import PlainTextResponse
-from starlette.routing import Route
+from starlette.routing import Route, Router
 
 from robots_middleware import RobotsTxt, asgi, noindex, starlette, wsgi
 
@@ -46,10 +47,11 @@ class OneHeader(BaseHTTPMiddleware):
 
 def asgi_cost():
     def make_app(view=page):
-        # An app of its own for each contestant, since our Starlette adapter hooks into the router.
         return Starlette(routes=[Route("/{section}/{slug}", view), Route("/settings", noindex(page))])
 
     app = make_app()
+    # Our Starlette adapter wraps this method for every router in the process. The baselines must not pay for that.
+    app.router.__class__ = type("Unobserved", (Router,), {"__call__": Router.__call__})
     loop = asyncio.new_event_loop()
 
     async def receive():
@@ -77,7 +79,8 @@ def asgi_cost():
             "The app alone": contestant(app),
             "Floor: a hand-written wrapper that adds one header": contestant(one_header_by_hand(app)),
             "BaseHTTPMiddleware that adds one header": contestant(OneHeader(app)),
-            "Ours, plain ASGI adapter": contestant(asgi.RobotsMiddleware(app, policy())),
+            # `partial` hides the framework, which the plain adapter would otherwise recognise.
+            "Ours, plain ASGI adapter": contestant(asgi.RobotsMiddleware(partial(app), policy())),
             "Ours, Starlette adapter": contestant(ours),
             "Ours, Starlette adapter, a page that gets a tag": contestant(ours, "account"),
             "Ours, Starlette adapter, a view with `@noindex`": contestant(marked),
@@ -90,7 +93,7 @@ def asgi_cost():
     table("A request to a Starlette app", ["", "µs", "µs added"], [[name, times[name], added[name]] for name in times])
     peer = added["BaseHTTPMiddleware that adds one header"]
     tagged = added["Ours, Starlette adapter, a page that gets a tag"]
-    target("Times cheaper than BaseHTTPMiddleware, for a page that gets a tag", peer / tagged, 25)
+    target("Times cheaper than BaseHTTPMiddleware, for a page that gets a tag", peer / tagged, 30)
 
 
 def new_user_agents():

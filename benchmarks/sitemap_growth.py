@@ -8,6 +8,7 @@ from pathlib import Path
 import fastapi
 import flask
 import httpx
+from django.http import HttpResponse
 from django.urls import path
 
 from robots_middleware import Sitemap, noindex
@@ -20,9 +21,9 @@ from .measure import fastest, limit, policy, table
 from .servers import UVICORN, serving
 
 
-def views(count):
+def views(count, make_view=lambda: lambda: ""):
     """Every other one is noindex."""
-    return [(f"r{n}/x", noindex(lambda: "") if n % 2 else lambda: "") for n in range(count)]
+    return [(f"r{n}/x", noindex(make_view()) if n % 2 else make_view()) for n in range(count)]
 
 
 def with_fastapi(count, discovering):
@@ -41,7 +42,9 @@ def with_flask(count, discovering):
 
 
 def with_django(count, discovering):
-    return django_project.handler(*(path(route, view) for route, view in views(count)), policy=discovering)
+    return django_project.handler(
+        *(path(route, view) for route, view in views(count, lambda: lambda _: HttpResponse())), policy=discovering
+    )
 
 
 def routes():
@@ -59,9 +62,10 @@ def routes():
     django_project.set_up()
     rows = []
     for name, make in {"FastAPI": with_fastapi, "Flask": with_flask, "Django": with_django}.items():
-        small, large = fastest({count: contestant(make, count) for count in (1000, 10_000)}, 2).values()
+        small, large = fastest({count: contestant(make, count) for count in (400, 4000)}, 2).values()
         rows.append([name, small, large, large / small])
-    table("Discovering routes, half of them noindex", ["", "1,000, s", "10,000, s", "Times as long"], rows)
+    table("Discovering routes, half of them noindex", ["", "200 pages, s", "2,000 pages, s", "Times as long"], rows)
+    limit("Seconds for 200 pages, on the slowest framework", max(row[1] for row in rows), 1)
 
 
 def stalled_readers():

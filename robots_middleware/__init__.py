@@ -1,20 +1,31 @@
 """One policy for robots.txt, sitemaps, X-Robots-Tag and the refusal of bots."""
 
 import importlib as _importlib
-from types import ModuleType as _ModuleType
+import typing as _typing
 
 from . import bots
-from ._engine.visits import Visit, log_visit
 from ._plumbing.errors import PolicyError
-from .bots._catalogue import Bot
-from .bots._options import Decision, Enforce, Verify
 from .policy import Policy, current_bot, in_sitemap, robots_meta, submit_urls
 from .robots_txt._document import RobotsTxt
 from .robots_txt._group import Group
-from .sitemap._entries import Image, News, Url, Video
-from .sitemap._indexnow import IndexNowError
 from .sitemap._options import Sitemap
 from .tags._decorators import add_tags, noarchive, nofollow, noindex, nosnippet, robots_tag
+
+if _typing.TYPE_CHECKING:
+    from ._engine.visits import Visit, log_visit
+    from .bots._catalogue import Bot
+    from .bots._options import Decision, Enforce, Verify
+    from .sitemap._entries import Image, News, Url, Video
+    from .sitemap._indexnow import IndexNowError
+
+# The names of optional features, by module. A site that uses none of a module's names does not load it.
+_ON_FIRST_USE = {
+    "._engine.visits": ("Visit", "log_visit"),
+    ".bots._catalogue": ("Bot",),
+    ".bots._options": ("Decision", "Enforce", "Verify"),
+    ".sitemap._entries": ("Image", "News", "Url", "Video"),
+    ".sitemap._indexnow": ("IndexNowError",),
+}
 
 __all__ = [
     "Bot",
@@ -47,8 +58,15 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> _ModuleType:
+def __getattr__(name: str) -> _typing.Any:
+    for module, names in _ON_FIRST_USE.items():
+        if name in names:
+            return globals().setdefault(name, getattr(_importlib.import_module(module, __name__), name))
     # `robots_middleware.flask.Robots` works after a bare import, and only then is Flask imported.
     if name in ("asgi", "wsgi", "starlette", "flask", "django", "testing"):
         return _importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

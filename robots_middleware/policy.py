@@ -4,33 +4,29 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date
-from typing import Any, TypeAlias, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, overload
 from weakref import WeakSet
 
 from ._engine.engine import Engine
-from ._engine.framework import Framework
-from ._engine.hosts import Hosts, check_host_key
-from ._engine.rules import RULES_PATIENCE
 from ._engine.settings import Settings
-from ._engine.site import Site
-from ._engine.visits import Visit
 from ._plumbing import clock
-from ._plumbing.errors import PolicyError, as_strings, log, suggest
+from ._plumbing.errors import PolicyError, log, suggest
 from ._plumbing.request import serving
-from ._plumbing.urls import routed, split_url
 from ._plumbing.waiting import run
-from .bots._catalogue import Bot
-from .bots._identify import identify
-from .bots._options import Decision, Enforce
+from ._site.framework import Framework
+from ._site.hosts import Hosts, check_host_key
+from ._site.rules import RULES_PATIENCE
 from .robots_txt._document import RobotsTxt
 from .robots_txt._group import Group
-from .sitemap import _indexnow
-from .sitemap._entries import Url
-from .sitemap._locations import Unusable, split_location
-from .sitemap._options import Listing, Sitemap
-from .tags import _idle
+from .sitemap._options import ENDPOINT, Sitemap
+from .tags import _registry
 from .tags._marker import Marker
 from .tags._merge import combine, meta_tags
+
+if TYPE_CHECKING:
+    from ._engine.visits import Visit
+    from .bots._catalogue import Bot
+    from .bots._options import Decision, Enforce
 
 __all__ = ["Policy", "current_bot", "in_sitemap", "robots_meta", "submit_urls"]
 
@@ -46,16 +42,27 @@ class Policy:
         *,
         origin: str | None = None,
         rules: "_Rules | Iterable[_Rules] | Callable[[], Any]" = (),
-        tags: Mapping[str, str | Iterable[str] | Marker] | None = None,
+        tags: Mapping[str, str | Iterable[str]] | None = None,
         sitemap: Sitemap | None = None,
-        enforce: bool | Enforce = False,
+        enforce: "bool | Enforce" = False,
         indexable: bool = True,
         ttl: float = 3600,
         store: "os.PathLike[str] | str | None" = None,
-        on_visit: Callable[[Visit], object] | None = None,
+        on_visit: Callable[["Visit"], object] | None = None,
     ) -> None:
         package = sys._getframe(1).f_globals.get("__name__", "").partition(".")[0]
-        self._settings = Settings(origin, rules, tags, sitemap, enforce, indexable, ttl, store, on_visit, package)
+        self._settings = Settings(
+            origin=origin,
+            rules=rules,
+            tags=tags,
+            sitemap=sitemap,
+            enforce=enforce,
+            indexable=indexable,
+            ttl=ttl,
+            store=store,
+            on_visit=on_visit,
+            package=package,
+        )
         # One for each app that it has been given to.
         self._engines: WeakSet[Engine] = WeakSet()
 
@@ -66,15 +73,15 @@ class Policy:
         # Settings get copied, by test tools for one. A policy holds locks, and is not to be changed anyway.
         return self
 
-    def explain(self, url: str, user_agent: str) -> Decision:
+    def explain(self, url: str, user_agent: str) -> "Decision":
         """What happens to a GET of this URL or path. `user_agent` is a whole User-Agent, or a bot's name."""
         decisions, tags = [], []
-        for engine in list(self._engines) or [Engine(Site(self._settings, NoApp()))]:
+        for engine in list(self._engines) or [Engine(self._settings, NoApp())]:
             request = engine.site.imagine(url, user_agent or "")
-            rulebook = run(engine.site.rules(request, RULES_PATIENCE))
-            if rulebook is None:
+            matcher = run(engine.site.rules(request, RULES_PATIENCE))
+            if matcher is None:
                 raise RuntimeError("the rules could not be loaded; the robots_middleware logger has the cause")
-            decisions.append(engine.explain(request, rulebook)[0])
+            decisions.append(engine.bots.explain(request, matcher))
             tags.append(engine.site.tags_from(engine.site.marks_expected(request)))
         # Where its apps differ, the strictest answer holds, whatever the order in which they were wired.
         strictest = max(
@@ -97,8 +104,8 @@ class Policy:
         except OSError as error:
             log.error("Could not tell the other workers to refresh: %s", error)
         current = serving.get()
-        for engine in list(self._engines):
-            engine.files.sitemaps.watch(current[0].mount if current and current[1] is engine.site else None)
+        for engine in list(self._engines) if settings.sitemap._submit_changes else ():
+            engine.files.sitemap_server.watch(current.mount if current and current.site is engine.site else None)
 
 
 class NoApp(Framework):
@@ -122,15 +129,17 @@ def attach(policies: object, framework: Framework | None = None) -> Hosts[Engine
         if key in engines:
             raise PolicyError(f"policy: two keys mean the host {key!r}; keep one")
         if policy not in by_policy:
-            by_policy[policy] = Engine(Site(policy._settings, framework or NoApp(), key))
+            by_policy[policy] = Engine(policy._settings, framework or NoApp(), key)
         engines[key] = by_policy[policy]
     hosts = Hosts(engines)
     if framework:
-        _idle.note_adapter(lists_routes=framework.knows_routes)
+        for _, problem in _registry.unused_marks():
+            raise PolicyError(problem)
         for policy, engine in by_policy.items():
             # A process has one Django project, which is wired anew when a test changes its settings.
             policy._engines -= {old for old in policy._engines if old.site.framework.is_replaced_by(framework)}
             policy._engines.add(engine)
+        framework.on_attached(hosts)
     return hosts
 
 
@@ -154,6 +163,9 @@ def in_sitemap(
     params: Callable[[], Any] | None = None,
 ) -> Any:
     """List a view in the sitemap. For a route with arguments, `params` yields a mapping of them per page."""
+    from ._site.routes import Listing
+    from .sitemap._entries import Url
+
     if params is not None and not callable(params):
         raise PolicyError(f"params: expected a function that yields each page's arguments, not {params!r:.80}")
     checked = Url("/", lastmod=lastmod, changefreq=changefreq, priority=priority)
@@ -170,56 +182,30 @@ class _Html(str):
 
 def robots_meta() -> str:
     """The current page's directives as `<meta>` tags, for a template. Empty if there are none."""
-    if (current := serving.get()) is None:
+    if (request := serving.get()) is None:
         return _Html()
-    request, site = current
+    site = request.site
     marks = site.marks_met(request, "text/html", site.framework.route_marks(request))
     return _Html(meta_tags(site.tags_from(marks)))
 
 
-def current_bot() -> Bot | None:
+def current_bot() -> "Bot | None":
     """The bot that made the current request, or None for a person or a client that we cannot name."""
-    if (current := serving.get()) is None:
+    from .bots._identify import identify
+
+    if (request := serving.get()) is None:
         return None
-    client = identify(current[0].user_agent)
-    return current[0].bot or (client.entry.bot if client and client.entry else None)
+    client = identify(request.user_agent)
+    return request.bot or (client.entry.bot if client and client.entry else None)
 
 
-def submit_urls(
-    policy: Policy, urls: str | Iterable[str], *, mount: str = "", endpoint: str = _indexnow.ENDPOINT
-) -> int:
+def submit_urls(policy: Policy, urls: str | Iterable[str], *, mount: str = "", endpoint: str = ENDPOINT) -> int:
     """Tell search engines by IndexNow that these URLs were added, changed or deleted. Returns how many.
 
     It blocks until they have answered, and raises IndexNowError if they refuse.
     """
     if not isinstance(policy, Policy):
         raise PolicyError("policy: expected the one Policy of the host that the URLs are on")
-    return submit_for(policy._settings, urls, mount, endpoint)
+    from .sitemap._indexnow import check_and_submit
 
-
-def submit_for(settings: Settings, urls: str | Iterable[str], mount: str, endpoint: str) -> int:
-    origin, key = settings.origin, settings.sitemap._indexnow_key
-    if origin is None or key is None:
-        raise PolicyError("policy: IndexNow needs both origin= and Sitemap(indexnow_key=...)")
-    if not settings.indexable:
-        raise PolicyError("policy: this site has indexable=False, so its URLs are not submitted")
-    if not split_url(endpoint):
-        raise PolicyError(f"endpoint: expected an http or https URL, not {endpoint!r}")
-    checked: dict[str, None] = {}
-    for url in as_strings(urls, "urls"):
-        try:
-            url_origin, target = split_location(url, origin)
-        except Unusable as problem:
-            raise PolicyError(f"urls: {url!r:.200} is {problem}; nothing was sent") from None
-        if url_origin != origin:
-            raise PolicyError(f"urls: {url!r:.200} is not on {origin}; nothing was sent")
-        checked[origin + target] = None
-    mount = routed(mount).rstrip("/")
-    if outside := [url for url in checked if not url.startswith(f"{origin}{mount}/")]:
-        log.warning(
-            "The key is served under %s/, so IndexNow may refuse %d URL(s), such as %s", mount, len(outside), outside[0]
-        )
-    # `endpoint` has its default unless the caller chose one.
-    endpoint = settings.sitemap._indexnow_endpoint if endpoint == _indexnow.ENDPOINT else endpoint
-    _indexnow.submit(list(checked), origin, mount, key, endpoint)
-    return len(checked)
+    return check_and_submit(policy._settings, policy._settings.sitemap, urls, mount, endpoint)

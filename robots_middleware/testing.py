@@ -86,7 +86,7 @@ def assert_noindex(target: Any, url: str, *, response: Any = None) -> None:
 
 
 def assert_matches_lock(target: Any, path: "str | os.PathLike[str]" = "robots.lock") -> None:
-    """No crawler would be treated otherwise than the lock file says. It runs no source."""
+    """No crawler would be treated otherwise than the lock file says. It runs no sitemap source."""
     if not os.path.isfile(path):
         raise AssertionError(
             f"There is no lock file at {os.path.abspath(path)}. Make it with `robots-middleware lock`."
@@ -99,7 +99,7 @@ def assert_matches_lock(target: Any, path: "str | os.PathLike[str]" = "robots.lo
         raise AssertionError("\n".join([f"Expected no change from {path}.", *map(str, changes), *notes, advice]))
     # What a lock never holds is no surprise. That the rules themselves went unchecked would be.
     for note in notes:
-        if "callable" in note or "plain robots.txt" in note:
+        if "plain robots.txt" in note:
             warnings.warn(note, stacklevel=2)
 
 

@@ -183,7 +183,7 @@ def test_every_real_file_can_be_checked(data):
         ({"tags": {"/a/": "noindex"}, "rules": Group("*", disallow="/a")}, ["noindex-hidden"]),
         ({"tags": {"/a/": "noindex"}, "rules": Group("*", disallow="/a/b")}, ["noindex-hidden"]),
         ({"indexable": False, "rules": Group("*", disallow="/")}, ["noindex-hidden"]),
-        ({"rules": [Group("*", disallow="/a"), Group("bingbot", crawl_delay=5)]}, ["group-escapes"]),
+        ({"rules": [Group("*", disallow="/a"), Group("bingbot", inherit=False)]}, ["group-escapes"]),
         ({"rules": Group("ClaudBot", disallow="/")}, ["unknown-bot"]),
         ({"rules": RobotsTxt.parse(f"{STAR}Noindex: /a")}, ["noindex-line"]),
         ({"rules": Group("*", disallow=["/users/{id}", "/u/<int:id>/edit"])}, ["route-in-rule"] * 2),
@@ -238,7 +238,7 @@ def test_a_url_outside_the_sitemaps_folder():
 def test_a_static_file_that_we_shadow(tmp_path):
     (tmp_path / "robots.txt").touch()
     app = flask.Flask(__name__, static_folder=tmp_path, static_url_path="")
-    Robots(app, Policy(origin=ORIGIN))
+    Robots(app, Policy(origin=ORIGIN, rules=Group("*", disallow="/a")))
     assert [finding.source for finding in found(app)] == [str(tmp_path / "robots.txt")]
 
 

@@ -11,6 +11,7 @@ from robots_middleware.bots._catalogue import catalogue
 from robots_middleware.bots._identify import identify
 
 from .support.clients import BROWSER, GOOGLEBOT
+from .support.people import OUR_OWN, people
 from .support.servers import ROOT, python
 
 CLOSED = Policy(rules=Group("*", disallow="/"), enforce=True)
@@ -32,23 +33,22 @@ def banning(names):
     return Policy(rules=RobotsTxt.parse(f"{lines}User-agent: *\nDisallow: /"), enforce=True)
 
 
-@pytest.fixture
-def people(data):
-    return (data / "people-user-agents.txt").read_text("utf-8").splitlines()
+def test_no_person_is_refused_with_every_catalogued_name_banned():
+    assert refused(banning(EVERY_SET), [*people(), GOOGLEBOT]) == [GOOGLEBOT]
 
 
-def test_no_person_is_refused_with_every_known_name_banned(data, people):
+def test_no_person_is_refused_with_every_known_name_banned(data):
     names = {*EVERY_SET, *(line.split("\t")[0] for line in (data / "ai-bots.tsv").read_text("utf-8").splitlines())}
     for path in (data / "real-robots").iterdir():
         names.update(re.findall(r"(?im)^\s*user-agent\s*:(.*)", path.read_text("latin-1")))
     policy = banning(names)
-    assert len(people) == 215
-    assert refused(policy, people) == []
+    assert len(people()) == 215 + len(OUR_OWN)
+    assert refused(policy, people()) == []
     assert refused(policy, [GOOGLEBOT]) == [GOOGLEBOT]
 
 
-def test_no_person_is_refused_with_every_word_that_they_send_banned(people):
-    assert refused(banning({word for agent in people for word in re.findall(r"[\w.-]+", agent)}), people) == []
+def test_no_person_is_refused_with_every_word_that_they_send_banned():
+    assert refused(banning({word for agent in people() for word in re.findall(r"[\w.-]+", agent)}), people()) == []
 
 
 PEOPLE = [
@@ -118,8 +118,8 @@ def test_who_a_client_is(agent, kind, name):
     assert (identify(agent).kind, identify(agent).names[0]) == (kind, name)
 
 
-def test_no_person_counts_as_a_bot(people):
-    assert [agent for agent in people if identify(agent) and identify(agent).is_bot] == []
+def test_no_person_counts_as_a_bot():
+    assert [agent for agent in people() if identify(agent) and identify(agent).is_bot] == []
 
 
 def test_every_listed_ai_client_is_in_a_set_or_has_a_reason(data):

@@ -6,8 +6,8 @@ import threading
 import pytest
 
 from robots_middleware import Group, Policy
-from robots_middleware._engine import rules
 from robots_middleware._plumbing import reloading
+from robots_middleware._site import rules
 
 from .support.clients import GPTBOT, Client, eventually, server_loop
 from .support.stacks import CATCH_ALL, asgi

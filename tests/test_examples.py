@@ -8,6 +8,7 @@ import httpx
 import pytest
 
 from .support.clients import BROWSER, GOOGLEBOT, GPTBOT, Reply
+from .support.people import people
 from .support.servers import ENVIRONMENT, ROOT, app_server, certificate, free_port, listening, program, python
 from .test_bots import PEOPLE
 
@@ -66,8 +67,7 @@ def test_under_production_servers(server, name):
         check_blog(getter(running.url))
 
 
-def test_the_blog_under_a_long_block_list(data):
-    people = (data / "people-user-agents.txt").read_text("utf-8").splitlines()
+def test_the_blog_under_a_long_block_list():
     listed = [f"Mozilla/5.0 (compatible; {name}/1.0; +https://operator.test)" for name in ("GPTBot", "Scraper7", "YaK")]
     with (
         app_server("gunicorn", "tests.support.mounted_apps:blog_with_block_list()") as server,
@@ -79,7 +79,7 @@ def test_the_blog_under_a_long_block_list(data):
                 client.get(server.url, headers={"User-Agent": agent.strip().encode()}).status_code for agent in agents
             }
 
-        assert (statuses(people + PEOPLE), statuses([*listed, "HTTP::Lite/2.44"])) == ({200}, {403})
+        assert (statuses(people() + PEOPLE), statuses([*listed, "HTTP::Lite/2.44"])) == ({200}, {403})
 
 
 NGINX = """

@@ -13,6 +13,7 @@ from robots_middleware._tools.explanation import sample
 from robots_middleware.bots._long_tail import known_user_agents
 
 from .support.clients import BROWSER, GOOGLEBOT, GPTBOT, ORIGIN, Client, Reply
+from .support.people import people as peoples_agents
 from .support.servers import caddy, nginx, stand_in
 from .test_bots import BLOCK_LIST, PEOPLE
 
@@ -126,8 +127,8 @@ def test_refusals_are_the_middlewares(serving):
 
 
 @pytest.mark.parametrize("names", ["*", bots.AI | bots.SEO, BLOCK_LIST], ids=["star", "sets", "block list"])
-def test_over_peoples_and_crawlers_user_agents(serving, data, names):
-    people = [*(data / "people-user-agents.txt").read_text("utf-8").splitlines(), *PEOPLE]
+def test_over_peoples_and_crawlers_user_agents(serving, names):
+    people = [*peoples_agents(), *PEOPLE]
     crawlers = [agent.strip() for agent in known_user_agents() if agent.isprintable()]
     crawlers += [
         shape.format(name)

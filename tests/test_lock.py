@@ -2,6 +2,7 @@
 
 import io
 import json
+from pathlib import Path
 
 import pytest
 from django.core.management import call_command
@@ -114,14 +115,36 @@ def test_an_upgrade_of_the_catalogue_that_changes_who_is_refused(run, tmp_path):
     assert sorted(changes) == [(["KimiBot"], "refused"), (["Storebot-Google"], "served")]
 
 
-def test_rules_from_a_callable_are_said_to_be_left_out(run):
-    app = flask_app(policy(rules=lambda: 1 / 0), [], None)
-    assert "callable" in run(app, "lock")[2]
-    status, printed, notes = run(app, "diff")
-    assert (status, printed, "were not compared" in notes) == (0, "No change in what was compared.\n", True)
-    with pytest.warns(UserWarning, match="callable"):
+def test_rules_from_a_callable_are_locked_too(run):
+    closed = ["/cart/"]
+    app = flask_app(policy(rules=lambda: Group("*", disallow=list(closed))), [], None)
+    assert (run(app, "lock")[0], run(app, "diff")[0]) == (0, 0)
+    closed[:] = "/"
+    assert run(app, "diff")[0] == 1
+    with pytest.raises(AssertionError, match="lose the whole site"):
         testing.assert_matches_lock(app)
-    assert run(flask_app(policy(), [], None), "diff")[0] == 1
+    status, _, notes = run(flask_app(policy(rules=lambda: 1 / 0), [], None), "diff")
+    assert (status, "the rules cannot be loaded" in notes) == (2, True)
+
+
+def test_a_lock_that_left_out_a_callables_rules_proves_nothing(run):
+    app = flask_app(policy(rules=lambda: Group("*", disallow="/")), [], None)
+    run(app, "lock")
+    lock = json.loads(Path("robots.lock").read_text())
+    lock["hosts"]["*"]["robots.txt"] = None
+    Path("robots.lock").write_text(json.dumps(lock))
+    status, printed, _ = run(app, "diff")
+    assert (status, "Lock again" in printed) == (1, True)
+
+
+def test_diff_shows_what_a_group_now_inherits(run):
+    def site(**options):
+        rules = [Group("*", disallow="/private/"), Group("bingbot", crawl_delay=5, **options)]
+        return flask_app(policy(rules=rules), [], None)
+
+    run(site(inherit=False), "lock")  # as the first two releases read the group
+    status, printed, _ = run(site(), "diff")
+    assert (status, "bingbot loses /private/" in printed) == (1, True)
 
 
 def test_under_flask_and_django_and_for_several_hosts(run, configure):

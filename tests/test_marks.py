@@ -1,23 +1,25 @@
 """Marks come from what ran, and from a look-up only where nothing did."""
 
 import functools
-import json
+import importlib.util
+import weakref
 
 import pytest
 from django.http import HttpResponse, StreamingHttpResponse
-from django.urls import path
+from django.urls import include, path, reverse
 from fastapi import APIRouter, FastAPI
 from flask import Blueprint, Flask
 from starlette.responses import PlainTextResponse
 from starlette.routing import Route
+from werkzeug.middleware.dispatcher import DispatcherMiddleware
 
-from robots_middleware import Group, Policy, Sitemap, asgi, nofollow, noindex, robots_meta, robots_tag, testing
+from robots_middleware import Group, Policy, Sitemap, asgi, nofollow, noindex, robots_meta, robots_tag, testing, wsgi
 from robots_middleware._tools.apps import hosts_of
 from robots_middleware.flask import Robots
 from robots_middleware.starlette import RobotsMiddleware
 
 from .support.clients import GPTBOT, ORIGIN, Client
-from .support.servers import python
+from .support.servers import ENVIRONMENT, python
 from .support.stacks import BUILDERS, Page, urlconf
 
 
@@ -267,7 +269,8 @@ def test_a_quart_blueprint_and_quarts_way_of_wiring():
     testing.assert_no_findings(app)
 
 
-def test_a_subclass_that_replaces_the_dispatcher_keeps_the_mark(site):
+@pytest.mark.parametrize("adapter", ["asgi", "wsgi"])
+def test_a_subclass_that_replaces_the_dispatcher_keeps_the_mark(adapter):
     @noindex
     class Private:
         def serve(self):
@@ -294,33 +297,151 @@ def test_a_subclass_that_replaces_the_dispatcher_keeps_the_mark(site):
             return "page"
 
     runs = {"/child": Child().serve, "/mixed": Mixed().serve, "/on": FalconResource().on_get, "/up": Lifted().serve}
-    client = site(Policy(), *(Page(path, run=run) for path, run in runs.items()))
+    client = Client(BUILDERS[adapter](Policy(), [Page(path, run=run) for path, run in runs.items()], None))
     assert tags(client, *runs) == ["noindex", "noindex", "noindex", ""]
 
 
-IDLE = """
-from robots_middleware import Policy, cli, in_sitemap, noindex, wsgi
+@pytest.mark.parametrize(
+    ("marking", "error"),
+    [
+        ("@noindex\nclass Report(dict): ...", "class Report can have no effect"),
+        ("@noindex\nclass Report: ...", "class Report can have no effect"),
+        ("noindex(type('Odd', (), {'routes': []})())", "cannot mark this Odd"),
+        ("@in_sitemap\ndef about(): ...", "@in_sitemap on view about can have no effect"),
+        ("@noindex\n@app.get('/a')\ndef page(): ...", "below the route decorator"),
+        ("@app.get('/a')\n@noindex\ndef page(): ...", ""),
+        ("@noindex\nclass UnusedMixin: ...", ""),
+        ("@noindex\nclass Private: ...\nclass View(Private):\n    def dispatch(self): ...", ""),
+    ],
+)
+def test_a_mark_that_can_never_take_effect_stops_the_start(marking, error):
+    start = "import bottle\nfrom robots_middleware import Policy, in_sitemap, noindex, wsgi\napp = bottle.Bottle()"
+    result = python(f"{start}\n{marking}\nwsgi.RobotsMiddleware(app, Policy())")
+    assert (bool(result.returncode), error in result.stderr) == (bool(error), True), result.stderr
+
+
+def test_a_marked_bottle_app_and_a_marked_litestar_router():
+    import bottle
+
+    litestar = pytest.importorskip("litestar")
+    site, account = bottle.Bottle(), noindex(bottle.Bottle())
+    account.get("/orders")(lambda: "page")
+    site.get("/open")(lambda: "page")
+    site.mount("/account/", account)
+
+    async def page() -> str:
+        return "page"
+
+    router = noindex(litestar.Router("/account", route_handlers=[litestar.get("/orders")(page)]))
+    api = litestar.Litestar([router, litestar.get("/open")(page)], logging_config=None)
+    for app in (wsgi.RobotsMiddleware(site, Policy()), asgi.RobotsMiddleware(api, Policy())):
+        assert tags(Client(app), "/account/orders", "/open") == ["noindex", ""]
+
+
+def test_no_frame_is_kept():
+    class Large: ...
+
+    def make_view():
+        large = Large()
+
+        def view(): ...
+
+        view = noindex(view)
+        return view, weakref.ref(large)
+
+    _view, large = make_view()
+    assert large() is None
+
+
+@pytest.mark.parametrize("framework", [FastAPI, Flask])
+def test_marks_are_renewed_after_a_late_mark_or_route(framework):
+    app = Flask(__name__) if framework is Flask else FastAPI()
+
+    @app.get("/late")
+    def late():
+        return "page"
+
+    client = wired(app, Policy(origin=ORIGIN, sitemap=Sitemap(["/", "/late", "/later"])))
+    assert (tags(client, "/late"), len(client.get("/sitemap.xml").locs)) == ([""], 3)
+    late = noindex(late)
+    assert (tags(client, "/late"), len(client.get("/sitemap.xml").locs)) == (["noindex"], 2)
+    app._got_first_request = False  # Flask refuses late routes otherwise.
+    app.get("/later")(noindex(lambda: "page"))
+    assert (tags(client, "/later"), client.get("/sitemap.xml").locs) == (["noindex"], [f"{ORIGIN}/"])
+
+
+def test_flask_apps_under_a_dispatcher_each_have_their_own_marks():
+    site, blog = Flask("site"), Flask("blog")
+    site.get("/<user>/<page>")(noindex(lambda user, page: "profile"))
+    blog.get("/hello")(lambda: "public")
+
+    @noindex
+    @blog.get("/drafts/one")
+    def draft():
+        return "private"
+
+    site.wsgi_app = DispatcherMiddleware(site.wsgi_app, {"/blog": blog})
+    paths = "/blog/hello", "/blog/drafts/one", "/a/b"
+    client = wired(site, Policy(origin=ORIGIN, sitemap=Sitemap(paths)))
+    assert tags(client, *paths * 2) == ["", "noindex", "noindex"] * 2
+    assert client.get("/sitemap.xml").locs == [f"{ORIGIN}/blog/hello"]
+
+
+def test_djangos_views_carry_an_includes_mark_and_can_still_be_reversed(configure):
+    def orders(request):
+        return HttpResponse("page")
+
+    marked = noindex(include([path("a/", include([path("orders", orders)]))]))
+    # django-cms makes an apphook's patterns anew in this way.
+    rebuilt = path("rebuilt", marked[0][0].url_patterns[0].callback)
+    client = Client(BUILDERS["django-wsgi"](Policy(), [], configure))
+    configure(ROOT_URLCONF=urlconf(path("open", orders), rebuilt, path("me/", marked)))
+    assert tags(client, "/me/a/orders", "/rebuilt", "/open") == ["noindex", "noindex", ""]
+    assert reverse(orders, urlconf(path("me/", marked))) == "/me/a/orders"
+
+
+FASTHTML = """
+from fasthtml.common import P, fast_app
+app, route = fast_app(secret_key="tests")
+page = lambda: P("page")
+"""
+NICEGUI = """
+from fastapi import FastAPI
+from nicegui import ui
+app, route = FastAPI(), ui.page
+def page(): ui.label("page")
+"""
+PAGES = """
+from starlette.testclient import TestClient
+from robots_middleware import Policy, Sitemap, noindex, starlette
+
+@route("/about")
+def about(): return page()
+
+@route("/below")
+@noindex
+def below(): return page()
 
 @noindex
-class Report(dict): ...
+@route("/above")
+def above(): return page()
 
-@noindex
-class PrivateMixin: ...
-
-class View(PrivateMixin):
-    def dispatch(self): ...
-
-@in_sitemap
-def about(): ...
-
-cli.run(["check", "--json"], program="test", app=wsgi.RobotsMiddleware(None, Policy(origin="https://a.test")))
+if "ui" in globals(): ui.run_with(app)
+policy = Policy(origin="https://a.test", sitemap=Sitemap(["/above", "/below"], discover=True))
+app.add_middleware(starlette.RobotsMiddleware, policy=policy)
+with TestClient(app) as client:
+    print([client.get(path).headers.get("x-robots-tag") for path in ("/about", "/below", "/above")])
+    print(*client.get("/sitemap.xml").text.splitlines()[2:-1])
 """
 
 
-def test_a_mark_that_can_never_take_effect_is_a_warning_and_a_finding():
-    result = python(IDLE)
-    found = [(finding["id"], finding["place"]) for finding in json.loads(result.stdout)]
-    assert found == [("mark-unused", "class Report"), ("mark-unused", "view about")]
-    assert [line.split(" has no")[0] for line in result.stderr.splitlines()] == [
-        f"The mark on {place}" for _, place in found
-    ]
+@pytest.mark.parametrize(
+    ("package", "start"), [("fasthtml", FASTHTML), ("nicegui", NICEGUI)], ids=["fasthtml", "nicegui"]
+)
+def test_frameworks_whose_routers_wrap_the_view(package, start, tmp_path):
+    if not importlib.util.find_spec(package):
+        pytest.skip(f"{package} is not installed")
+    environment = {name: value for name, value in ENVIRONMENT.items() if not name.startswith("PYTEST")}
+    result = python(start + PAGES, cwd=tmp_path, env=environment)
+    expected = "[None, 'noindex', 'noindex']\n<url><loc>https://a.test/about</loc></url>\n"
+    assert result.stdout.endswith(expected), result.stderr

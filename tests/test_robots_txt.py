@@ -138,8 +138,13 @@ def test_files_and_groups_never_run_into_each_other():
 def test_how_groups_are_written():
     text = served(
         Group("*", disallow=["/a", "*.pdf$", "/c#-tips", "/café x"], allow=["/a/b", "/a"], comment="one\nDisallow: /"),
-        Group({"b", "A"}, crawl_delay=0.4, fields={"Content-Signal": "ai-train=no", "Clean-param": ["x", "y"]}),
-        Group("iaskspider/2.0", crawl_delay=10, disallow=""),
+        Group(
+            {"b", "A"},
+            crawl_delay=0.4,
+            fields={"Content-Signal": "ai-train=no", "Clean-param": ["x", "y"]},
+            inherit=False,
+        ),
+        Group("iaskspider/2.0", crawl_delay=10, disallow="", inherit=False),
     )
     assert text.split("\n\n") == [
         "# one\n# Disallow: /\nUser-agent: *\nDisallow: /caf%C3%A9%20x\nDisallow: /c%23-tips\nDisallow: /*.pdf$\n"
@@ -153,7 +158,7 @@ def test_how_groups_are_written():
 
 def test_inherit_repeats_the_star_rules_and_own_rules_win():
     star = RobotsTxt.parse("User-agent: *\nDisallow: /cart/\nAllow: /open")
-    text = served(Group("a", disallow="/open", inherit=True), Group("b"), star)
+    text = served(Group("a", disallow="/open", inherit=True), Group("b", inherit=False), star)
     assert text.startswith("User-agent: a\nDisallow: /cart/\nDisallow: /open\n\nUser-agent: b\nDisallow:\n")
 
 

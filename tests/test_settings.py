@@ -76,7 +76,7 @@ MISTAKES = [
     (lambda: robots_tag("noindex", "index"), "contradicts"),
     (lambda: robots_tag("noindex\r\nSet-Cookie: a=b"), "unknown directive"),
     (lambda: robots_tag("noindex", agent="a\r\nb"), "agent: "),
-    (lambda: robots_tag(max_snipet=5), "did you mean 'max-snippet'"),
+    (lambda: robots_tag(max_snipet=5), "did you mean 'max_snippet'"),
     (lambda: robots_tag(max_snippet=-2), "max_snippet: "),
     (lambda: robots_tag(max_snippet=True), "max_snippet: "),
     (lambda: robots_tag(max_image_preview="huge"), "max_image_preview: .*'large'"),

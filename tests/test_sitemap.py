@@ -6,13 +6,15 @@ import hashlib
 import logging
 import re
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime
 
 import pytest
 
 from robots_middleware import Group, Policy, PolicyError, Sitemap, Url, Video, in_sitemap, noindex, robots_tag
-from robots_middleware._engine import sitemaps
+from robots_middleware._plumbing import clock
+from robots_middleware.sitemap import _serving
 
 from .support.clients import ORIGIN, eventually
 from .support.stacks import Page
@@ -45,7 +47,8 @@ def test_every_kind_of_source(site, source):
 
 
 def test_hidden_and_unusable_urls_are_left_out_with_one_log_line_a_cause(site, caplog):
-    rules = [Group("*", disallow=["/cart", "/news"]), Group("Googlebot", disallow="/cart"), Group("GPTBot", allow="/")]
+    google = Group("Googlebot", disallow="/cart", inherit=False)
+    rules = [Group("*", disallow=["/cart", "/news"]), google, Group("GPTBot", allow="/")]
     good = ["/", "/news/1", "/account/help", "/bing"]
     bad = ["/cart", "/%63art", "/account/", "https://other.test/", "http://site.test/", "//other.test", None, "/a\nb"]
     tags = {"/account/": "noindex", "/account/help": "index", "/bing": "bingbot: noindex"}
@@ -138,12 +141,13 @@ def test_a_crowd_shares_one_build_and_holds_nothing_else_up(site):
         assert [visitor.result() for visitor in crowd] == [["/1"]] * 20
 
 
-def test_the_old_snapshot_is_served_during_a_rebuild(site):
+def test_the_old_snapshot_is_served_during_a_rebuild(site, monkeypatch):
     source = Gated()
     source.gate.set()
-    client = site(listing(source, ttl=0))
+    client = site(listing(source))
     assert listed(client) == ["/1"]
     source.gate.clear()
+    monkeypatch.setattr(clock, "now", lambda: time.time() + 3700)
     assert ([listed(client) for _ in range(3)], source.runs) == ([["/1"]] * 3, 2)
     source.gate.set()
     eventually(lambda: listed(client) != ["/1"])
@@ -163,7 +167,7 @@ def test_a_failure_gives_503_or_the_last_good_copy_and_then_a_pause(site):
 
 
 def test_a_first_build_that_takes_too_long_goes_on_behind_a_503(site, monkeypatch):
-    monkeypatch.setattr(sitemaps, "PATIENCE", 0)
+    monkeypatch.setattr(_serving, "PATIENCE", 0)
     source = Gated()
     client = site(listing(source))
     assert client.get("/sitemap.xml").header("retry-after") == "30"

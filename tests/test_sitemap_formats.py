@@ -3,6 +3,7 @@
 import asyncio
 import re
 import threading
+import time
 from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
 from wsgiref.simple_server import make_server
@@ -17,6 +18,7 @@ from sqlalchemy.ext.asyncio import create_async_engine
 from usp.tree import sitemap_tree_for_homepage
 
 from robots_middleware import Image, News, Policy, Sitemap, Url, Video
+from robots_middleware._plumbing import clock
 
 from .support.clients import ORIGIN, Client
 from .support.stacks import CATCH_ALL, asgi, wsgi
@@ -205,8 +207,10 @@ def test_sqlalchemy_sync_and_async(tmp_path):
     engine.dispose()
 
 
-def test_a_source_ends_with_the_loop_that_it_runs_on_and_a_later_request_runs_it_again():
-    runs, stopped = [], threading.Event()
+def test_a_source_ends_with_the_loop_that_it_runs_on_and_a_later_request_runs_it_again(monkeypatch):
+    # The second request comes just after ttl, so it starts a build and does not wait for it.
+    monkeypatch.setattr(clock, "now", lambda: time.time() + 3700 * later[0])
+    runs, stopped, later = [], threading.Event(), [0]
 
     async def source():
         runs.append(1)
@@ -218,14 +222,16 @@ def test_a_source_ends_with_the_loop_that_it_runs_on_and_a_later_request_runs_it
             raise
         yield f"/{len(runs)}"
 
-    policy = Policy(origin=ORIGIN, sitemap=Sitemap(source), ttl=0)
+    policy = Policy(origin=ORIGIN, sitemap=Sitemap(source))
     app = asgi(policy, [], None)
 
     async def get():
         async with httpx.AsyncClient(transport=httpx.ASGITransport(app)) as client:
             return (await client.get(f"{ORIGIN}/sitemap.xml")).text
 
-    assert ["/1<" in asyncio.run(get()) for _ in range(2)] == [True, True]
+    assert "/1<" in asyncio.run(get())
+    later[0] = 1
+    assert "/1<" in asyncio.run(get())
     assert (stopped.wait(30), len(runs)) == (True, 2)
     policy.refresh()
     assert "/3<" in asyncio.run(get())

@@ -248,7 +248,7 @@ def test_discovery_skips_docs_logins_arguments_and_other_methods(tmp_path):
     assert listed(wired(app, discover=True), mount="/api") == [f"/api{path}" for path in paths]
 
 
-class Gate:
+class Enforcer:
     """Middleware that answers by itself."""
 
     def __init__(self, app):
@@ -262,7 +262,7 @@ def test_a_mounted_apps_own_middleware_answers():
     app, marked, plain = FastAPI(), noindex(FastAPI()), FastAPI()
     plain.get("/private")(nofollow(lambda: ""))
     for name, mounted in ("/marked", marked), ("/plain", plain):
-        mounted.add_middleware(Gate)
+        mounted.add_middleware(Enforcer)
         app.mount(name, mounted)
     assert tags(wired(app), "/marked/any", "/plain/private", "/plain/other") == ["noindex", "nofollow", ""]
 
@@ -270,7 +270,7 @@ def test_a_mounted_apps_own_middleware_answers():
 def test_a_late_route_in_an_inner_router_behind_middleware_that_answers():
     app, inner, late = FastAPI(), APIRouter(), noindex(lambda: "")
     app.mount("/inner", inner)
-    app.add_middleware(Gate)
+    app.add_middleware(Enforcer)
     client = wired(app)
     assert tags(client, "/inner/late") == [""]
     inner.get("/late")(late)

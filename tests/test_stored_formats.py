@@ -23,7 +23,7 @@ def reader(store, **enforce):
     """The policy that wrote the samples, with sources that would show if they were run."""
     policy = Policy(
         origin=ORIGIN,
-        rules=[Group("*", disallow="/cart/"), Group("AhrefsBot", crawl_delay=600)],
+        rules=[Group("*", disallow="/cart/"), Group("AhrefsBot", crawl_delay=600, inherit=False)],
         tags={"/account/": "noindex"},
         sitemap=Sitemap({"posts": ["/rebuilt"], "pages": ["/rebuilt"]}, formats=("xml", "txt")),
         enforce=Enforce(**enforce),
@@ -43,6 +43,17 @@ def check_sitemap(client):
 def test_snapshot_1(tmp_path):
     shutil.copy(next(STORED.glob("sitemap-*.v1.zip")), tmp_path)
     check_sitemap(reader(tmp_path))
+
+
+def test_a_snapshot_from_before_groups_inherited_is_served_until_it_is_rebuilt(tmp_path):
+    shutil.copy(next(STORED.glob("sitemap-*.v1.zip")), tmp_path)
+    policy = Policy(
+        origin=ORIGIN,
+        rules=[Group("*", disallow="/cart/"), Group("AhrefsBot", crawl_delay=600)],
+        sitemap=Sitemap({"posts": [], "pages": []}, formats=("xml", "txt"), prebuilt=True),
+        store=tmp_path,
+    )
+    check_sitemap(Client(wsgi(policy, [CATCH_ALL], None)))
 
 
 def test_redis_keys_v1():

@@ -73,7 +73,10 @@ def test_until_its_own_is_built_a_new_release_serves_the_old_snapshot_less_what_
 
 
 def test_sites_that_share_a_store_keep_apart(store):
-    policies = {host: Policy(sitemap=Sitemap(f"/{name}"), store=store) for host, name in (("a.test", "a"), ("*", "b"))}
+    policies = {
+        host: Policy(origin=f"http://{name}.test", sitemap=Sitemap(f"/{name}"), store=store)
+        for host, name in (("a.test", "a"), ("*", "b"))
+    }
     client = Client(wsgi(policies, [], None))
     assert [client.get("/sitemap.xml", host=host).locs for host in ("a.test", "b.test")] == [
         ["http://a.test/a"],

@@ -31,7 +31,9 @@ def test_a_raised_404_keeps_its_tags(site):
 
 
 def test_path_patterns(site):
-    client = site(Policy(tags={"/admin/": "noindex", "/*?sort=": ["nofollow"], "/café$": noarchive, "/a%3Ab": "noai"}))
+    client = site(
+        Policy(tags={"/admin/": "noindex", "/*?sort=": ["nofollow"], "/café$": "noarchive", "/a%3Ab": "noai"})
+    )
     assert tags_for(client, "/admin/x", "/%61dmin/", "/admin%2Fx", "//admin/") == [["noindex"]] * 4
     assert tags_for(client, "/administration", "/x/admin/", "/sort=", "/caf%C3%A9s") == [[]] * 4
     assert tags_for(client, "/x?sort=1", "/caf%c3%a9", "/a:b") == [["nofollow"], ["noarchive"], ["noai"]]

@@ -13,11 +13,12 @@ import pytest
 import redis
 
 from robots_middleware import Enforce, Group, Policy, RobotsTxt, Sitemap
+from robots_middleware._plumbing import clock
 from robots_middleware._plumbing.redis import SharedRedis
 
 from .support.clients import BROWSER, GOOGLEBOT, GPTBOT, ORIGIN, Client, eventually
 from .support.servers import app_server, free_port, redis_server
-from .support.stacks import CATCH_ALL, asgi, wsgi
+from .support.stacks import CATCH_ALL, Page, asgi, wsgi
 
 AHREFS = "Mozilla/5.0 (compatible; AhrefsBot/7.0; +http://ahrefs.com/robot/)"
 
@@ -137,3 +138,28 @@ def test_redis_is_killed_and_restarted_under_load_with_no_failed_page(fleet):
             stop.set()
     assert set(statuses) == {(BROWSER, 200), (GOOGLEBOT, 200), (AHREFS, 200), (AHREFS, 429)}
     assert [server.log().count("Redis is not answering") for server in servers] == [1, 1]
+
+
+def test_a_clock_that_is_set_back_slows_nobody(site, monkeypatch):
+    elapsed, set_back = [0], [0]
+    monkeypatch.setattr(clock, "monotonic", lambda: elapsed[0])
+    monkeypatch.setattr(clock, "now", lambda: time.time() + elapsed[0] - set_back[0])
+    client = site(Policy(rules=Group("bingbot", crawl_delay=10), enforce=Enforce(throttle=True)))
+    for number in range(14):
+        elapsed[0], set_back[0] = number * 10, 3600 * (number > 6)
+        assert client.get("/", "bingbot").status == 200
+
+
+def test_requests_that_redis_counted_in_the_future_are_forgotten():
+    redis = pytest.importorskip("redis")
+    with redis_server(port := free_port()), redis.Redis(port=port, host="127.0.0.1") as store:
+        settings = {
+            "origin": "https://site.test",
+            "store": f"redis://127.0.0.1:{port}",
+            "enforce": Enforce(throttle=True),
+        }
+        client = Client(wsgi(Policy(rules=Group("bingbot", crawl_delay=10), **settings), [Page("/")], None))
+        client.get("/", "bingbot")
+        (key,) = store.keys()
+        store.lpush(key, *[time.time() + 3600] * 5)
+        assert client.get("/", "bingbot").status == 200

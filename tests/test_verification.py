@@ -53,7 +53,7 @@ def resolver():
 
 def verifying(resolver, *, timeout=10, lists=None, rules=(), store=None, **options):
     verify = Verify(resolver=resolver.address, lists=lists, timeout=timeout)
-    return Policy(rules=rules, store=store, enforce=Enforce(verify=verify, **options))
+    return Policy(origin="https://site.test", rules=rules, store=store, enforce=Enforce(verify=verify, **options))
 
 
 def outcome(client, address, agent=GOOGLEBOT, **headers):

@@ -1,117 +1,102 @@
-"""The life of a request. An adapter calls these in turn:
+"""The life of a request. An adapter calls:
 
-- `has_work`, which is false for a person who asks for a page, so that the next is skipped;
-- `before_app`, which may answer in the app's place;
-- `tag`, when the app's response begins;
-- `end` on the meter, if `before_app` gave one, when the response is over.
+- `decide`, which may answer in the app's place;
+- `tag`, when the response begins;
+- `request.end.reach`, when it is over, if anything has set `request.end`.
 """
 
+from collections.abc import Iterable
 from functools import lru_cache
-from typing import AnyStr
+from typing import TYPE_CHECKING, AnyStr, TypeAlias
 
-from .._plumbing.errors import log
-from .._plumbing.request import Request, serving
+from .._plumbing.patterns import PatternIndex
+from .._plumbing.request import Request, asking, lazy
 from .._plumbing.responses import Response
 from .._plumbing.waiting import Steps
-from ..bots import _long_tail
-from ..bots._catalogue import catalogue
-from ..bots._identify import identify
-from ..bots._options import Decision, Reason
-from ..bots._visitors import visitor
+from .._site.framework import Framework
+from .._site.matcher import ServedMatcher
+from .._site.site import Site
 from ..tags._marks import Marks, in_order
 from ..tags._merge import HEADER, combine, header_lines
+from ..tags._recording import marks_passed_on
 from .own_files import ENDINGS, OwnFiles
-from .rulebook import ServedRulebook, Verdict, judge
-from .site import Site
-from .visits import Meter
+from .settings import Settings
+
+if TYPE_CHECKING:
+    from .bot_check import BotCheck
 
 # Content-Type and X-Robots-Tag, in the type that each protocol gives its headers.
 TEXT_NAMES = ("content-type", "x-robots-tag")
 BYTE_NAMES = (b"content-type", b"x-robots-tag")
 
+# Our own response, or None if the app is to answer, or the steps to either where something has to be waited for.
+Outcome: TypeAlias = Response | Steps[Response | None] | None
+
 
 class Engine:
-    def __init__(self, site: Site) -> None:
-        self.site = site
-        self.files = OwnFiles(site)
-        self._settings = settings = site.settings
-        self._route_marks = site.framework.route_marks
-        self._watches_bots = bool(settings.gate or settings.on_visit)
-        # Loaded now, so that no request waits for them.
-        if self._watches_bots:
-            catalogue()
-        if settings.on_visit:
-            _long_tail.load()
-
-    def has_work(self, request: Request) -> bool:
-        return request.given_path.endswith(ENDINGS) or (self._watches_bots and identify(request.user_agent) is not None)
-
-    def before_app(self, request: Request) -> Steps[tuple[Response | None, Meter | None]]:
-        """Our own response, if the app is not to run, and the meter for a bot's visit."""
-        response = meter = None
-        if self._watches_bots and identify(request.user_agent):
-            try:
-                response, meter = yield from self._meet_bot(request)
-            except Exception:
-                log.exception("Could not decide on a bot's request, so it is served")
-        response = response or (yield from self.files.serve(request))
-        if response:
-            headers = self.tag(request, response.headers, TEXT_NAMES, ours=True)
-            response = response._replace(headers=headers or response.headers)
-        return response, meter
-
-    def _meet_bot(self, request: Request) -> Steps[tuple[Response | None, Meter | None]]:
-        if (outer := serving.get()) and outer[0].native is request.native and outer[1].settings is self._settings:
-            # The policy is also on the app that this one is mounted in, and has met the bot there.
-            request.bot = outer[0].bot
-            return None, None
-        gate, on_visit = self._settings.gate, self._settings.on_visit
-        meter = Meter(request, on_visit) if on_visit else None
-        response = verdict = reason = None
-        if rulebook := (yield from self.site.rules(request, patience=0)):
-            verdict = judge(rulebook.reading(request.user_agent), request.target(), request.method())
-            if gate and verdict.reading.bot:
-                request.bot, wait = verdict.reading.bot, 0
-                if not self.is_exempt(request, rulebook):
-                    reason, wait = yield from gate.examine(request, verdict, self.site.host_key)
-                if reason:
-                    response = gate.refuse(request, verdict, reason, wait)
-                if gate.options._on_decision:
-                    marks = self.site.marks_met(request, "", self.site.framework.route_marks(request))
-                    gate.tell(self._decision(request, verdict, reason, marks))
-        if meter is None:
-            return response, None
-        seen = visitor(request.user_agent, request.bot or (verdict and verdict.reading.bot))
-        meter.bot, meter.verdict, meter.reason, meter.refused = seen and seen.bot, verdict, reason, bool(response)
-        return response, meter if seen or reason else None
-
-    def is_exempt(self, request: Request, rulebook: ServedRulebook) -> bool:
-        """Whether no bot is refused this path, whatever the rules say."""
-        gate = self._settings.gate
-        return (
-            request.app_path in self.files.fixed
-            or request.app_path.startswith("/.well-known/")
-            or bool(gate and gate.options._exempt.matches(request.target()))
-            or rulebook.is_licence(request, self._settings.origin)
+    def __init__(self, settings: Settings, framework: Framework, host_key: str = "") -> None:
+        self.settings = settings
+        self.site = Site(settings, framework, host_key)
+        self.files = OwnFiles(self.site, settings)
+        self._tags, self._route_marks = settings.tags, framework.route_marks
+        self._identify = self.bots.identify if settings.enforcer or settings.on_visit else None
+        # Few, since a client may be able to make up a mount prefix.
+        self._exempt_index = lru_cache(maxsize=16)(
+            lambda matcher, mount: PatternIndex((pattern, True) for pattern in self.exempt_patterns(matcher, [mount]))
         )
 
+    @lazy
+    def bots(self) -> "BotCheck":
+        from .bot_check import BotCheck
+
+        return BotCheck(self.site, self.settings, self.is_exempt)
+
+    def decide(self, request: Request, bot_is_admitted: bool = False) -> Outcome:
+        # 1. A bot may be refused.
+        identify = self._identify
+        client = identify(request.user_agent) if identify and not bot_is_admitted else None
+        if client and (refusal := self.bots.check(request, client)):
+            return refusal if isinstance(refusal, Response) else self._decide_after(refusal, request)
+        # 2. The path may be one of our own files.
+        if request.given_path.endswith(ENDINGS) and self.files.may_be_at(request.app_path) and not asking.get():
+            return self.files.serve(request)
+        # 3. Otherwise the app answers.
+        return None
+
+    def _decide_after(self, check: Steps[Response | None], request: Request) -> Steps[Response | None]:
+        outcome = (yield from check) or self.decide(request, bot_is_admitted=True)
+        return outcome if outcome is None or isinstance(outcome, Response) else (yield from outcome)
+
+    def exempt_patterns(self, matcher: ServedMatcher, mounts: Iterable[str]) -> list[str]:
+        from .._site.exemptions import exempt_patterns
+
+        return exempt_patterns(
+            owners=self.settings.enforcer.options._exempt_patterns if self.settings.enforcer else (),
+            licence_urls=matcher.licence_urls,
+            origin=self.settings.origin,
+            own_files=self.files.fixed,
+            mounts=mounts,
+        )
+
+    def is_exempt(self, request: Request, matcher: ServedMatcher) -> bool:
+        return bool(self._exempt_index(matcher, request.mount).matches(request.target()))
+
     def tag(
-        self,
-        request: Request,
-        headers: list[tuple[AnyStr, AnyStr]],
-        names: tuple[AnyStr, AnyStr],
-        ours: bool = False,
+        self, request: Request, status: int | str, headers: list[tuple[AnyStr, AnyStr]], names: tuple[AnyStr, AnyStr]
     ) -> list[tuple[AnyStr, AnyStr]] | None:
         """A response's headers with X-Robots-Tag merged in, or None if they can stay as they are."""
-        table, indexable = self._settings.tags, self._settings.indexable
+        table = self._tags
         simple = not (request.query or request.given_mount) and table.match_simple_path(request.given_path)
         marks = table.simple_path_marks[simple.lastindex or 0] if simple else table.for_target(request.target())
         if table.by_media_type:
             for name, value in headers:
                 if name.lower() == names[0]:
                     marks += table.for_content_type(_text(value))
-        if not ours:
+        if request.calls:
+            request.marks, request.calls = marks_passed_on(request, status, headers) + request.marks, ()
+        if not request.is_ours:
             marks += request.marks + self._route_marks(request)
+        indexable = self.settings.indexable
         if not marks and indexable:
             return None
         own_lines: tuple[str, ...] = ()
@@ -121,27 +106,7 @@ class Engine:
         lines: list[tuple[AnyStr, AnyStr]] | None = _header_lines(marks, own_lines, indexable, names[1])
         if own_lines:
             headers = [header for header in headers if header[0].lower() != names[1]]
-        return None if lines is None else list(headers) + lines
-
-    def explain(self, request: Request, rulebook: ServedRulebook) -> tuple[Decision, Verdict]:
-        """What `before_app` would decide, short of verifying or throttling, which need a real client."""
-        verdict = judge(rulebook.reading(request.user_agent), request.target())
-        request.bot = verdict.reading.bot
-        is_refused = self._settings.gate and verdict.breach and not self.is_exempt(request, rulebook)
-        marks = self.site.marks_expected(request)
-        return self._decision(request, verdict, "disallowed" if is_refused else None, marks), verdict
-
-    def _decision(self, request: Request, verdict: Verdict, reason: Reason | None, marks: Marks) -> Decision:
-        gate = self._settings.gate
-        return Decision(
-            allowed=verdict.allowed,
-            refused=bool(reason and gate and not gate.options._report_only),
-            rule=verdict.statement,
-            bot=request.bot,
-            tags=tuple(map(str, self.site.tags_from(marks))),
-            reason=reason,
-            path=request.target(),
-        )
+        return None if lines is None else headers + lines
 
 
 @lru_cache(maxsize=512)

@@ -1,16 +1,20 @@
 """The files that a policy serves itself, by path. Serving, exemption, export and the audit all ask here."""
 
 from enum import Enum
+from typing import TYPE_CHECKING
 
-from .._plumbing.request import Request
-from .._plumbing.responses import Response, digest, text_file, unavailable, wrong_method
+from .._plumbing.request import Request, lazy
+from .._plumbing.responses import Response, digest, not_found, text_file, unavailable, wrong_method
 from .._plumbing.urls import split_url
 from .._plumbing.waiting import Steps
-from ..sitemap._locations import absolute
-from .rulebook import ServedRulebook
-from .rules import RULES_PATIENCE
-from .site import Site
-from .sitemaps import FILE_PATH, Sitemaps, not_found
+from .._site.matcher import ServedMatcher
+from .._site.rules import RULES_PATIENCE
+from .._site.site import Site
+from ..sitemap._plan import FILE_PATH, SitemapPlan
+from .settings import Settings
+
+if TYPE_CHECKING:
+    from ..sitemap._serving import SitemapServer
 
 # A path with any other ending is not ours.
 ENDINGS = (".txt", ".xml", ".rss", ".atom")
@@ -25,27 +29,34 @@ class OwnFile(Enum):
 class OwnFiles:
     """Paths are those below the mount prefix."""
 
-    def __init__(self, site: Site) -> None:
-        self._site = site
-        self.sitemaps = Sitemaps(site)
+    def __init__(self, site: Site, settings: Settings) -> None:
+        self._site, self._settings = site, settings
+        self.sitemap = SitemapPlan(site, settings.sitemap, settings.store)
         # The files that have one path for good. No bot is refused these.
         self.fixed = {"/robots.txt": OwnFile.ROBOTS_TXT}
-        if site.settings.indexable and (key := site.settings.sitemap._indexnow_key):
+        if settings.indexable and (key := settings.sitemap._indexnow_key):
             self.fixed[f"/{key}.txt"] = OwnFile.INDEXNOW_KEY
+
+    @lazy
+    def sitemap_server(self) -> "SitemapServer":
+        from ..sitemap._serving import SitemapServer
+
+        return SitemapServer(self.sitemap)
+
+    def may_be_at(self, path: str) -> bool:
+        return path in self.fixed or bool(FILE_PATH.fullmatch(path))
 
     def at(self, path: str) -> OwnFile | None:
         """For a path like a sitemap's, this may list the app's routes."""
-        return self.fixed.get(path) or (OwnFile.SITEMAP if self.sitemaps.owns(path) else None)
+        return self.fixed.get(path) or (OwnFile.SITEMAP if self.sitemap.owns(path) else None)
 
     def serve(self, request: Request) -> Steps[Response | None]:
-        path, settings = request.app_path, self._site.settings
-        if path not in self.fixed and not FILE_PATH.fullmatch(path):
-            return None
+        path, settings = request.app_path, self._settings
         # Whether there is a sitemap, and what its files are called, may depend on the routes.
-        if self.sitemaps.needs_routes(for_robots_txt=path in self.fixed):
-            file, has_sitemap = yield lambda: (self.at(path), self.sitemaps.exists())
+        if self.sitemap.needs_routes(for_robots_txt=path in self.fixed):
+            file, has_sitemap = yield lambda: (self.at(path), self.sitemap.exists())
         else:
-            file, has_sitemap = self.at(path), self.sitemaps.exists()
+            file, has_sitemap = self.at(path), self.sitemap.exists()
         if file is None:
             return None
         if file is OwnFile.SITEMAP and not settings.indexable:
@@ -54,22 +65,47 @@ class OwnFiles:
             return response
         if file is OwnFile.INDEXNOW_KEY:
             return text_file(request, key := path[1:-4].encode(), digest(key), settings.ttl)
-        rulebook = yield from self._site.rules(request, RULES_PATIENCE)
-        if rulebook is None:
+        matcher = yield from self._site.rules(request, RULES_PATIENCE)
+        if matcher is None:
             return unavailable(request)
         if file is OwnFile.SITEMAP:
-            return (yield from self.sitemaps.serve(request, rulebook))
-        body = self._robots_txt(rulebook, settings.origin or request.origin(), request.mount, has_sitemap).encode()
-        return text_file(request, body, digest(body), settings.ttl)
+            # Its code is loaded now, and that must not hold up an event loop.
+            server: SitemapServer = vars(self).get("sitemap_server") or (yield lambda: self.sitemap_server)
+            return (yield from server.serve(request, matcher))
+        return (yield from self._serve_robots_txt(request, matcher, has_sitemap))
 
-    def robots_txt(self, rulebook: ServedRulebook, origin: str | None, mount: str) -> str:
-        return self._robots_txt(rulebook, origin, mount, self.sitemaps.exists())
+    def _serve_robots_txt(self, request: Request, matcher: ServedMatcher, has_sitemap: bool) -> Steps[Response | None]:
+        origin = self._settings.origin
+        if origin is None and (has_sitemap or self._settings.sitemap._external):
+            from .._plumbing.public_origin import is_upstream_name
 
-    def _robots_txt(self, rulebook: ServedRulebook, origin: str | None, mount: str, has_sitemap: bool) -> str:
-        settings = self._site.settings
-        if not settings.indexable:
-            return rulebook.text
+            origin = None if is_upstream_name(request) else request.origin()
+        if self._site.states_no_rules(matcher):
+            from .._site.own_robots_txt import ask_for_robots_txt, joined
+
+            asked_on = request.origin() or "http://localhost"
+            file = yield from ask_for_robots_txt(self._site, asked_on, request.mount, request.loop)
+            if file.exists:
+                both = file.document and joined(self._site, file.document)
+                if not both or not self._sitemap_lines(both, origin, request.mount, has_sitemap):
+                    return None  # We have nothing to add, so the app answers as it always did.
+                matcher = both
+        body = self._robots_txt(matcher, origin, request.mount, has_sitemap).encode()
+        return text_file(request, body, digest(body), self._settings.ttl)
+
+    def robots_txt(self, matcher: ServedMatcher, origin: str | None, mount: str) -> str:
+        return self._robots_txt(matcher, origin, mount, self.sitemap.exists())
+
+    def _robots_txt(self, matcher: ServedMatcher, origin: str | None, mount: str, has_sitemap: bool) -> str:
+        lines = self._sitemap_lines(matcher, origin, mount, has_sitemap)
+        return "".join([matcher.text, "\n", *lines]) if lines else matcher.text
+
+    def _sitemap_lines(self, matcher: ServedMatcher, origin: str | None, mount: str, has_sitemap: bool) -> list[str]:
+        if not self._settings.indexable:
+            return []
         urls = [f"{origin}{mount}/sitemap.xml"] if origin and has_sitemap else []
-        urls += [absolute(url, origin or "") for url in settings.sitemap._external if origin or split_url(url)]
-        lines = [f"Sitemap: {url}\n" for url in dict.fromkeys(urls) if url not in rulebook.sitemap_urls]
-        return "".join([rulebook.text, "\n", *lines]) if lines else rulebook.text
+        if external := self._settings.sitemap._external:
+            from ..sitemap._locations import absolute
+
+            urls += [absolute(url, origin or "") for url in external if origin or split_url(url)]
+        return [f"Sitemap: {url}\n" for url in dict.fromkeys(urls) if url not in matcher.sitemap_urls]

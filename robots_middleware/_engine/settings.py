@@ -4,58 +4,57 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from .._plumbing.errors import PolicyError, check_bool, check_callback, check_number, require_extra
-from .._plumbing.urls import check_origin
-from ..bots._options import Enforce
+from .._plumbing.errors import PolicyError, check_bool, check_callback, require_extra
+from .._site.rules import RuleSource
+from .._site.settings import SiteSettings
 from ..sitemap._options import Sitemap
-from ..tags._table import TagTable
-from .gate import Gate
-from .rules import RuleSource
-from .visits import Visit
 
 if TYPE_CHECKING:
     from .._plumbing.redis import SharedRedis
     from ..sitemap._stores import Store
+    from .enforcer import Enforcer
+    from .visits import Visit
 
 
-class Settings:
+class Settings(SiteSettings):
     def __init__(
-        self,
-        origin: Any,
-        rules: Any,
-        tags: Any,
-        sitemap: Any,
-        enforce: Any,
-        indexable: Any,
-        ttl: Any,
-        store: Any,
-        on_visit: Any,
-        package: str,
+        self, *, rules: Any, sitemap: Any, enforce: Any, store: Any, on_visit: Any, **of_the_site: Any
     ) -> None:
-        self.origin = None if origin is None else check_origin(origin)
-        self.tags = TagTable({} if tags is None else tags)
-        self.indexable = check_bool(indexable, "indexable")
-        self.ttl = check_number(ttl, "ttl", 0)
+        super().__init__(**of_the_site)
         if not isinstance(sitemap, Sitemap | None):
             raise PolicyError(f"sitemap: expected a Sitemap, not {sitemap!r:.80}; wrap it: Sitemap(...)")
         self.sitemap = sitemap or Sitemap()
         self.store, redis = _open_store(store)
-        if not isinstance(enforce, Enforce):
-            enforce = Enforce() if check_bool(enforce, "enforce") else None
-        self.gate = enforce and Gate(enforce, redis, self.origin or "")
-        self.rules = RuleSource(rules, self.ttl, indexable=self.indexable, enforce=enforce)
+        self.enforcer = _make_enforcer(enforce, redis, self.origin or "")
+        throttles = bool(self.enforcer and self.enforcer.options._throttle)
+        self.rules = RuleSource(
+            rules, self.ttl, indexable=self.indexable, refuses=bool(self.enforcer), throttles=throttles
+        )
         self.on_visit: Callable[[Visit], object] | None = check_callback(on_visit, "on_visit", "Visit")
-        # The top-level package that made the policy. Its routes are the site's own, even if it is installed.
-        self.package = package
-        # When this process last called refresh(), by the name of the source. The empty name stands for everything.
-        self.refreshed_at: dict[str, float] = {}
-        self._check_sitemap_needs()
+        self._check_store()
 
-    def _check_sitemap_needs(self) -> None:
+    def _check_store(self) -> None:
         if self.sitemap._prebuilt and not self.store:
             raise PolicyError("store: Sitemap(prebuilt=True) needs one, for `robots-middleware build` to fill")
         if self.sitemap._submit_changes and not (self.store and self.origin):
             raise PolicyError("store, origin: Sitemap(submit_changes=True) needs both")
+        if self.store and not self.origin:
+            raise PolicyError(
+                "origin: a policy with a store needs one, which keeps the sites that share the store apart; "
+                "set origin='https://your.site'"
+            )
+
+
+def _make_enforcer(enforce: object, redis: "SharedRedis | None", site_name: str) -> "Enforcer | None":
+    if enforce is False:
+        return None
+    from ..bots._options import Enforce
+    from .enforcer import Enforcer
+
+    if not isinstance(enforce, Enforce):
+        check_bool(enforce, "enforce")
+        enforce = Enforce()
+    return Enforcer(enforce, redis, site_name)
 
 
 def _open_store(store: object) -> "tuple[Store | None, SharedRedis | None]":

@@ -1,4 +1,4 @@
-"""What `on_visit` is told about a bot's request, and the meter that follows the response to its end."""
+"""What `on_visit` is told about a bot's request."""
 
 import logging
 from collections.abc import Callable
@@ -8,9 +8,10 @@ from typing import NamedTuple
 from .._plumbing import clock
 from .._plumbing.errors import log
 from .._plumbing.request import Request
+from .._plumbing.response_end import ResponseEnd
+from .._site.group_match import Verdict
 from ..bots._catalogue import Bot
 from ..bots._options import Reason
-from .rulebook import Verdict
 
 _visits_log = logging.getLogger("robots_middleware.visits")
 
@@ -46,11 +47,11 @@ def log_visit(visit: Visit) -> None:
         _visits_log.info("%s", json.dumps(visit._asdict() | {"time": time, "seconds": round(visit.seconds, 6)}))
 
 
-class Meter:
-    """An adapter sets `status` and `bytes` as the response goes out, and then calls `end`."""
+class PendingVisit:
+    """A visit whose response has yet to end. The engine fills in the verdict."""
 
     def __init__(self, request: Request, on_visit: Callable[[Visit], object]) -> None:
-        self._on_visit: Callable[[Visit], object] | None = on_visit
+        self._on_visit = on_visit
         self._began, self._time = clock.monotonic(), clock.now()
         # Read now, since the app may change them.
         self._sent = request.user_agent, request.client_address(), request.host(), request.method(), request.target()
@@ -58,38 +59,23 @@ class Meter:
         self.verdict: Verdict | None = None
         self.reason: Reason | None = None
         self.refused = False
-        # It stays so if the client leaves before it is answered. nginx logs the same number.
-        self.status = 499
-        self.bytes: int | None = None
 
-    def count(self, size: int) -> None:
-        self.bytes = (self.bytes or 0) + size
-
-    def end(self, *, failed: bool = False) -> None:
-        """Only the first call counts."""
-        on_visit, self._on_visit = self._on_visit, None
-        if on_visit is None:
-            return
+    def report(self, end: ResponseEnd) -> None:
         verdict, is_head = self.verdict, self._sent[3] == "HEAD"
+        visit = Visit(
+            datetime.fromtimestamp(self._time, UTC),
+            clock.monotonic() - self._began,
+            self.bot,
+            *self._sent,
+            end.status,
+            # An app may answer HEAD with a body, which the server then drops.
+            0 if is_head else end.bytes,
+            verdict.allowed if verdict else True,
+            verdict.statement if verdict else None,
+            self.refused,
+            self.reason,
+        )
         try:
-            on_visit(
-                Visit(
-                    datetime.fromtimestamp(self._time, UTC),
-                    clock.monotonic() - self._began,
-                    self.bot,
-                    *self._sent,
-                    500 if failed else self.status,
-                    # An app may answer HEAD with a body, which the server then drops.
-                    0 if is_head else self.bytes,
-                    verdict.allowed if verdict else True,
-                    verdict.statement if verdict else None,
-                    self.refused,
-                    self.reason,
-                )
-            )
+            self._on_visit(visit)
         except Exception:
             log.exception("on_visit failed")
-
-
-def size_in(content_length: str | bytes | None) -> int | None:
-    return int(content_length) if content_length and content_length.isascii() and content_length.isdigit() else None

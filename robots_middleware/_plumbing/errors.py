@@ -51,9 +51,14 @@ def check_bool(value: object, argument: str) -> bool:
 
 
 def check_callback(value: Any, argument: str, takes: str) -> Any:
+    if value is None:
+        return None
     import inspect
 
-    if value is not None and (not callable(value) or inspect.iscoroutinefunction(value)):
+    # Calling one of these runs none of its code.
+    deferred = inspect.iscoroutinefunction, inspect.isasyncgenfunction, inspect.isgeneratorfunction
+    inner = getattr(value, "func", value)  # functools.partial
+    if not callable(value) or any(test(inner) or test(type(inner).__call__) for test in deferred):
         raise PolicyError(f"{argument}: expected a plain function of one {takes}, not {value!r}")
     return value
 

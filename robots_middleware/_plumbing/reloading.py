@@ -61,7 +61,7 @@ class Loader(PerProcess):
         self._pause = 0.0
         self._retry_at = 0.0
 
-    def begin(self, load: Callable[[Progress], None], *, not_before: float, inline: bool = False) -> Attempt | None:
+    def begin(self, load: Callable[[Progress], object], *, not_before: float, inline: bool = False) -> Attempt | None:
         """The attempt that is under way, or a new one. None during a pause that began after `not_before`."""
         with self._lock:
             last = self.attempt
@@ -85,7 +85,11 @@ class Loader(PerProcess):
             attempt.done.set_result(None)
         return attempt
 
-    def _supervise(self, load: Callable[[Progress], None], attempt: Attempt) -> None:
+    def has_just_failed(self, ttl: float) -> bool:
+        """Whether another try is unlikely to be worth a wait. A failure long ago says nothing about now."""
+        return bool(self._pause) and clock.now() - self.failed_from < max(ttl, LONGEST_PAUSE)
+
+    def _supervise(self, load: Callable[[Progress], object], attempt: Attempt) -> None:
         progress = Progress()
         try:
             work = start(lambda: self._load(load, progress, attempt))
@@ -95,7 +99,7 @@ class Loader(PerProcess):
         finally:
             attempt.done.set_result(None)
 
-    def _load(self, load: Callable[[Progress], None], progress: Progress, attempt: Attempt) -> None:
+    def _load(self, load: Callable[[Progress], object], progress: Progress, attempt: Attempt) -> None:
         try:
             load(progress)
             self._pause = self._retry_at = 0
@@ -128,38 +132,43 @@ class Reloading(Generic[T]):
         self._ttl = ttl
         self._loader = Loader(what, hang=hang, has_copy=lambda: self.loaded)
 
-    def load_now(self, load: Callable[[], T]) -> None:
+    def load_now(self, load: Callable[[], T]) -> T:
         started = clock.now()
         loaded = Loaded(load(), started, clock.now())
         # A load that was given up as hung may end long after the one that replaced it.
         if self.loaded is None or started >= self.loaded.started:
             self.loaded = loaded
+        return loaded.value
 
     def fresh(self, not_before: float) -> T | None:
         loaded = self.loaded
         is_fresh = loaded and loaded.started >= not_before and clock.now() - loaded.finished < self._ttl
         return loaded.value if loaded and is_fresh else None
 
+    def _is_worth_waiting(self, not_before: float) -> bool:
+        if self.loaded is None:
+            return True
+        too_old_since = self.loaded.finished + 2 * self._ttl
+        if self.loaded.started < not_before and self._loader.failed_from < not_before:
+            return True
+        return clock.now() >= too_old_since and not self._loader.has_just_failed(self._ttl)
+
     def get(
         self, load: Callable[[], T], *, not_before: float = 0, patience: float = 0, inline: bool = False
     ) -> Steps[T | None]:
         """The freshest value to be had in time, or None if no load has ever succeeded.
 
-        A value that has only expired is served while the next is loaded. With no value, the caller waits up to
-        `patience` seconds; with one from before `not_before`, until that long after `not_before`'s first load began.
-        `inline` loads on the caller's thread.
+        A value that has just expired is served while the next is loaded. The caller waits if there is no value,
+        or one from before `not_before`, or one of twice the age of `ttl`. It waits until `patience` seconds after the
+        load began, so a load that hangs holds up only the first few callers. `inline` loads on the caller's thread.
         """
         asked = clock.now()
         while self.fresh(not_before) is None:
             attempt = self._loader.begin(lambda _: self.load_now(load), not_before=not_before, inline=inline)
             if attempt is None:
                 break
-            until = attempt.started + GRACE
-            if self.loaded is None:
-                until = max(until, asked + patience)
-            elif self.loaded.started < not_before and self._loader.failed_from < not_before:
-                until = max(until, attempt.started + patience)
-            yield Wait(attempt.done, until - clock.now())
+            seconds = max(patience, GRACE) if self._is_worth_waiting(not_before) else GRACE
+            yield Wait(attempt.done, attempt.started + seconds - clock.now())
             # Go round again only after a load that was already under way when the value was dropped.
             if attempt.started >= min(not_before, asked) or not attempt.done.done():
                 break

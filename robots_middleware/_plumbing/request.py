@@ -1,10 +1,11 @@
 """A request, as the engine reads it. Each adapter has a subclass that knows where its server keeps things."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from urllib.parse import unquote
 
+from .response_end import ResponseEnd
 from .urls import encode_path, is_plain_path, make_origin, normalize, routed, target_of
 
 if TYPE_CHECKING:
@@ -13,6 +14,9 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 MAX_USER_AGENT = 512
+# A key that we put into the scope or environ. It survives middleware that copies those, and a request that a view
+# makes of its own does not have it. Its value is None, or a function by which our outer layer learns the engine.
+MET = "robots_middleware.met"
 
 
 class lazy(Generic[T]):
@@ -22,9 +26,8 @@ class lazy(Generic[T]):
         self._work_out = work_out
 
     def __get__(self, instance: Any, owner: type) -> T:
-        value = self._work_out(instance)
-        setattr(instance, self._work_out.__name__, value)
-        return value
+        # If two threads work it out at once, both get the same.
+        return vars(instance).setdefault(self._work_out.__name__, self._work_out(instance))  # type: ignore[no-any-return]
 
 
 class Request:
@@ -43,12 +46,26 @@ class Request:
     user_agent = ""
     # The server's event loop, where the server has one.
     loop: "AbstractEventLoop | None" = None
+    # The `Site` that it is for.
+    site: Any = None
     # The `Bot` that enforcement took the client for.
     bot: Any = None
-    # The `Mark`s that decorators, marked routers and add_tags leave as they run.
+    # The `Mark`s that add_tags, marked routers and marked views leave as they run, beyond those of the route.
     marks: tuple[Any, ...] = ()
+    # The `Call`s that the route's view has made to marked views. It may pass a result on, or only use it.
+    calls: tuple[Any, ...] = ()
+    # What the route's view gave to the framework. It is noted only if there are such calls.
+    answer: Any = None
     # What the framework's router matched, in that framework's terms. None until the router has run.
     matched: Any = None
+    # The marks of the route that the router would have matched, if we had to find that out ourselves.
+    looked_up: tuple[Any, ...] | None = None
+    # Whether we answer it in the app's place.
+    is_ours = False
+    # Whether the response's headers have gone out.
+    is_too_late_for_tags = False
+    # None unless something waits for the response to end.
+    end: ResponseEnd | None = None
 
     @lazy
     def mount(self) -> str:
@@ -86,6 +103,13 @@ class Request:
     def client_address(self) -> str:
         return ""
 
+    def server_address(self) -> tuple[str, str]:
+        """The address and port that the server listens on."""
+        return "", ""
+
+    def is_http_1_0(self) -> bool:
+        return False
+
     def origin(self) -> str | None:
         return make_origin(self.scheme(), self.host())
 
@@ -93,12 +117,9 @@ class Request:
         """Whether the worker can serve nobody else while this request waits."""
         return False
 
-    def is_unrelated(self, scope: Any) -> bool:
-        """Whether this ASGI scope is that of a request which a view is making of an app in the same process."""
-        return False
-
-    def on_mark(self, mark: Any) -> None:
-        """Called when add_tags or a decorator leaves a mark."""
+    def at_end(self, callback: Callable[[ResponseEnd], object]) -> None:
+        self.end = self.end or ResponseEnd()
+        self.end.callbacks.append(callback)
 
 
 class Imagined(Request):
@@ -129,14 +150,20 @@ def below_mount(mount: str, path: str) -> str:
     return path[len(mount) :] if f"{path}/".startswith(f"{mount}/") else path
 
 
-# While the app runs: the request, and the `Site` that it is for.
-serving: ContextVar[tuple[Request, Any] | None] = ContextVar("robots_middleware.serving", default=None)
+def from_wsgi_text(text: str, errors: str = "replace") -> str:
+    """WSGI hands over bytes as Latin-1 text."""
+    return text if text.isascii() else text.encode("latin-1", "replace").decode("utf-8", errors)
 
 
-async def apart(work: Awaitable[T]) -> T:
-    """Await something that is no part of the current request, so that it leaves no marks there."""
-    token = serving.set(None)
-    try:
-        return await work
-    finally:
-        serving.reset(token)
+def is_sync_worker(environ: dict[str, Any]) -> bool:
+    """A test client has one thread too, but no other request is waiting for it."""
+    is_server = environ.get("wsgi.multiprocess") or "SERVER_SOFTWARE" in environ
+    return bool(is_server and environ.get("wsgi.multithread") is False)
+
+
+# The request that the app is serving.
+serving: ContextVar[Request | None] = ContextVar("robots_middleware.serving", default=None)
+# An item for each request that the process is serving. A list, because threads can append and pop without a lock.
+in_progress: list[None] = []
+# True while we ask the app for a page ourselves. Such a request gets its tags, and is otherwise left alone.
+asking: ContextVar[bool] = ContextVar("robots_middleware.asking", default=False)

@@ -1,9 +1,7 @@
 """The responses that we send ourselves, and the rules of HTTP for them."""
 
-import hashlib
 import re
 from collections.abc import Callable, Iterator
-from http import HTTPStatus
 from typing import NamedTuple
 
 from .request import Request
@@ -26,6 +24,8 @@ class Response(NamedTuple):
 
     @property
     def status_line(self) -> str:
+        from http import HTTPStatus
+
         try:
             return f"{self.status} {HTTPStatus(self.status).phrase}"
         except ValueError:
@@ -36,6 +36,10 @@ def notice(request: Request, status: int, text: str, *headers: tuple[str, str]) 
     """A line of text that no cache may hand to another client."""
     body = f"{text}\n".encode()
     return _with_body(request, status, [("Cache-Control", "no-store"), *headers], PLAIN_TEXT, body, len(body))
+
+
+def not_found(request: Request) -> Response:
+    return notice(request, 404, "There is no such sitemap.")
 
 
 def unavailable(request: Request) -> Response:
@@ -49,6 +53,8 @@ def wrong_method(request: Request) -> Response | None:
 
 
 def digest(data: bytes) -> str:
+    import hashlib  # It loads OpenSSL, which would be a tenth of the time that importing this package takes.
+
     return hashlib.sha256(data).hexdigest()[:32]
 
 

@@ -51,7 +51,7 @@ class _OwnLoop(PerProcess):
             return self._loop
 
 
-_own_loop = _OwnLoop()
+own_loop = _OwnLoop()
 
 
 class Reader:
@@ -75,7 +75,7 @@ class Reader:
         source = self.adapt(source)
         result = self.adapt(source()) if callable(source) else source
         if isinstance(result, Awaitable | AsyncIterable):
-            self._drain_async(self._loop or _own_loop.get(), result, consume)
+            self._drain_async(self._loop or own_loop.get(), result, consume)
         else:
             consume(_items(result))
 

@@ -12,6 +12,9 @@ from .errors import PolicyError
 
 PATH_DELIMITERS = "/!&'()+,:;=@[]"
 DEFAULT_PORTS = {"http": 80, "https": 443}
+# Stands in while a sitemap is built for a policy with no origin, and gives way to each request's own.
+# It is long so that a file still keeps to its byte limit afterwards.
+UNKNOWN_ORIGIN = f"https://{'x' * 57}.origin.invalid"
 
 # Those that a path keeps as they are, in every spelling.
 PLAIN_CHARACTERS = r"[A-Za-z0-9/._~!&'()+,:;=@-]"

@@ -9,21 +9,22 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from .._engine.collect import collect, exclusion, source_names, why_undiscovered
-from .._engine.edition import Edition
 from .._engine.engine import Engine
-from .._engine.hosts import Hosts
-from .._engine.routes import Route, RouteTable
-from .._engine.rulebook import ServedRulebook
-from .._engine.rules import RULES_PATIENCE
 from .._plumbing.errors import PolicyError
 from .._plumbing.reloading import Progress
 from .._plumbing.request import below_mount
-from .._plumbing.urls import host_of, routed, split_url, target_of
+from .._plumbing.urls import UNKNOWN_ORIGIN, host_of, routed, split_url, target_of
 from .._plumbing.waiting import run
+from .._site.hosts import Hosts
+from .._site.matcher import ServedMatcher
+from .._site.own_robots_txt import as_published
+from .._site.routes import Route, RouteTable
+from .._site.rules import RULES_PATIENCE
 from ..policy import Policy, attach
 from ..sitemap._build import Builder, Exclusion
-from ..sitemap._locations import UNKNOWN_ORIGIN
+from ..sitemap._cache import CachedSitemap
+from ..sitemap._collect import collect, why_not_asked
+from ..sitemap._exclusion import exclusion
 from ..sitemap._snapshot import Fingerprint, Snapshot
 from ..tags._directives import Tags
 from .explanation import Explanation, explain_rules, sample
@@ -63,13 +64,16 @@ class RouteReport(NamedTuple):
     left_out: str | None
     # False for a route of a framework or another installed package.
     own: bool
+    # What it answered when discovery asked for it, such as "200 text/html". None if it was not asked.
+    answer: str | None
 
 
 class SiteView:
     """One site, as it answers on one host. It runs the user's callables at most once, and raises their errors."""
 
     def __init__(self, engine: Engine, host: str, mount: str, running: RunningApp | None) -> None:
-        self.engine, self.site, self.settings = engine, engine.site, engine.site.settings
+        self.engine, self.site, self.settings = engine, engine.site, engine.settings
+        self.plan = engine.files.sitemap
         self.mount = mount
         self.host = host or host_of(self.settings.origin or "")
         self.running = running
@@ -81,16 +85,35 @@ class SiteView:
         return loop if loop and loop.is_running() else None
 
     @cached_property
-    def rulebook(self) -> ServedRulebook:
-        site, rules = self.site, self.settings.rules
-        if rules.callable:
-            rules.reloading.load_now(lambda: site.load_rules(self.mount, self._loop))
+    def _in_code(self) -> ServedMatcher:
+        rules = self.settings.rules
+        return rules.fixed or rules.reloading.load_now(lambda: self.site.load_rules(self.mount, self._loop))
+
+    @cached_property
+    def matcher(self) -> ServedMatcher:
+        site, in_code = self.site, self._in_code
+        if not site.framework.has_editor:
+            return in_code
         request = site.imagine("/", "", self.mount, self.host)
         request.loop = self._loop
-        rulebook = run(site.rules(request, RULES_PATIENCE))
-        if rulebook is None:
+        matcher = run(site.rules(request, RULES_PATIENCE))
+        if matcher is None:
             raise RuntimeError("the edited rules cannot be read from the database")
-        return rulebook
+        return matcher
+
+    @cached_property
+    def published(self) -> ServedMatcher:
+        """The rules that crawlers read. They are the app's own, if it has a robots.txt and the policy states none."""
+        return as_published(self.site, self.matcher, self._asking_origin, self.mount, self._loop)
+
+    @cached_property
+    def published_without_edits(self) -> ServedMatcher:
+        return as_published(self.site, self._in_code, self._asking_origin, self.mount, self._loop)
+
+    @property
+    def _asking_origin(self) -> str:
+        scheme = (self.settings.origin or "https").partition("://")[0]
+        return f"{scheme}://{self.host or 'localhost'}"
 
     @cached_property
     def route_table(self) -> RouteTable:
@@ -98,19 +121,23 @@ class SiteView:
 
     @property
     def has_sitemap(self) -> bool:
-        return self.settings.indexable and self.engine.files.sitemaps.exists()
+        return self.settings.indexable and self.plan.exists()
 
     def robots_txt(self) -> str:
-        return self.engine.files.robots_txt(self.rulebook, self.settings.origin, self.mount)
+        return self.engine.files.robots_txt(self.published, self.settings.origin, self.mount)
 
     @cached_property
-    def edition(self) -> Edition:
-        return Edition(self.site, self.mount, self.rulebook.host)
+    def cached_sitemap(self) -> CachedSitemap:
+        sitemap = CachedSitemap(self.plan, self.mount, self.matcher.host)
+        sitemap.asking_origin = self.settings.origin or self._asking_origin
+        return sitemap
 
     def build(
         self, progress: Progress | None = None, on_page: Callable[[Builder], object] = lambda builder: None
     ) -> tuple[Snapshot, Builder]:
-        self._snapshot, builder = self.edition.build(self.rulebook, self._loop, progress or Progress(), on_page=on_page)
+        self._snapshot, builder = self.cached_sitemap.build(
+            self.matcher, self._loop, progress or Progress(), on_page=on_page
+        )
         return self._snapshot, builder
 
     def listed_urls(self) -> Iterator[str]:
@@ -118,9 +145,16 @@ class SiteView:
         if not self.has_sitemap:
             return
         if self._snapshot is None:
-            wanted = self.edition.catch_up(self.rulebook)
-            self._snapshot = self.edition.snapshot if wanted and not self.edition.due(wanted) else None
+            wanted = self.cached_sitemap.catch_up(self.matcher)
+            self._snapshot = self.cached_sitemap.snapshot if wanted and not self.cached_sitemap.due(wanted) else None
         yield from (self._snapshot or self.build()[0]).urls()
+
+    def _discover_all(self, paths: list[str]) -> list[str]:
+        """A page that our own tags hide counts too. It is not asked for, and neither is a disallowed one."""
+        excluded = exclusion(self.site, self.published, self.mount)
+        hidden = [path for path in paths if excluded.reason(routed(path))]
+        discover = self.cached_sitemap.discoverer(self._loop, Progress())
+        return [*hidden, *discover([path for path in paths if path not in hidden])]
 
     def offered_urls(self) -> Iterator[str]:
         """All that the sources give, with those that the policy hides."""
@@ -128,8 +162,8 @@ class SiteView:
         builder = Builder(
             self.settings.sitemap, self.settings.origin or UNKNOWN_ORIGIN, self.mount, nothing, Progress()
         )
-        names = source_names(self.site)
-        collect(self.site, builder, names, self.mount, self._loop)
+        names = self.plan.source_names()
+        collect(self.plan, builder, names, self.mount, self._loop, self._discover_all)
         return builder.finish(names, Fingerprint("")).urls()
 
     @cached_property
@@ -138,14 +172,14 @@ class SiteView:
 
     def explain(self, url: str, agent: str, *, sitemap: bool = True) -> Explanation:
         request = self.site.imagine(url, agent, self.mount, self.host)
-        decision, _ = self.engine.explain(request, self.rulebook)
+        decision = self.engine.bots.explain(request, self.matcher)
         sources = [
             (mark.source, ", ".join(map(str, mark.tags))) for mark in self.site.marks_expected(request) if mark.tags
         ]
         if not self.settings.indexable:
             sources.append(("indexable=False", "noindex, nofollow"))
         listed, note = self._membership(request.target()) if sitemap else (None, "not built")
-        return explain_rules(self.rulebook, url, request.target(), agent)._replace(
+        return explain_rules(self.published, url, request.target(), agent)._replace(
             refused=decision.refused,
             tags=decision.tags,
             tag_sources=tuple(dict.fromkeys(sources)),
@@ -156,7 +190,7 @@ class SiteView:
     def _membership(self, target: str) -> tuple[bool | None, str]:
         if not self.has_sitemap:
             return False, "the site has no sitemap"
-        if reason := exclusion(self.site, self.rulebook, self.mount).reason(target):
+        if reason := exclusion(self.site, self.published, self.mount).reason(target):
             return False, reason
         try:
             return (True, "") if target in self.listed_targets else (False, "no source gives it")
@@ -167,20 +201,38 @@ class SiteView:
         return self.site.tags_from(self.settings.tags.for_target(self.mount + sample(route.pattern)) + route.marks)
 
     def routes(self, agent: str) -> list[RouteReport]:
-        table, excluded = self.route_table, exclusion(self.site, self.rulebook, self.mount)
+        table, excluded = self.route_table, exclusion(self.site, self.published, self.mount)
+        if self.has_sitemap and self.settings.sitemap._discover:
+            self.build()  # A stored sitemap does not say what each page answered.
+        answers = self.cached_sitemap.discovery.answers
+        answered = {
+            table.place_of(below_mount(self.mount, routed(path)), self.host): each for path, each in answers.items()
+        }
         paths = (below_mount(self.mount, target.partition("?")[0]) for target in self.listed_targets)
         counts = Counter(table.place_of(path, self.host) for path in paths)
-        section, reports = self.rulebook.reading(agent).section, []
+        section, reports = self.published.group_for(agent).section, []
         for place, route in enumerate(table.routes):
             target = self.mount + sample(route.pattern)
             rule = section.winner(target)
             allowed, line = (rule.allow, rule.line.statement()) if rule else (True, None)
-            unfit = why_undiscovered(self.site, route) if self.settings.sitemap._discover else None
-            why = excluded.reason(target) or unfit or "no source gives it"
+            unfit = why_not_asked(self.plan, route) if self.settings.sitemap._discover else None
+            answer = answered.get(place)
+            why = excluded.reason(target) or (answer and answer.left_out) or unfit or "no source gives it"
             left_out = None if counts[place] else why if self.has_sitemap else "the site has no sitemap"
             own = not route.packages - {self.settings.package}
             tags = tuple(map(str, self.route_tags(route)))
-            reports.append(RouteReport(self.mount + route.template, allowed, line, tags, counts[place], left_out, own))
+            reports.append(
+                RouteReport(
+                    self.mount + route.template,
+                    allowed,
+                    line,
+                    tags,
+                    counts[place],
+                    left_out,
+                    own,
+                    answer and answer.summary,
+                )
+            )
         return reports
 
 

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from .._engine.reading import Why, read_as_token
-from .._engine.rulebook import Rulebook, judge
+from .._site.group_match import Why, judge, match_token
+from .._site.matcher import Matcher
 from ..robots_txt._sections import name_in
 
 _WHY = {
@@ -67,12 +67,12 @@ def sample(pattern: str) -> str:
     return pattern.removesuffix("$").replace("*", "~").replace("~", "/", pattern.startswith("*"))
 
 
-def explain_rules(rules: Rulebook, url: str, target: str, agent: str) -> Explanation:
-    reading = rules.reading(agent)
-    if reading.bot is None and name_in(agent) == agent and agent.lower() in rules.sections.by_token:
+def explain_rules(rules: Matcher, url: str, target: str, agent: str) -> Explanation:
+    group_match = rules.group_for(agent)
+    if group_match.bot is None and name_in(agent) == agent and agent.lower() in rules.sections.by_token:
         # Given as a bare name, even a word such as "Pinterest" means the crawler.
-        reading = read_as_token(agent.lower(), rules.sections)
-    verdict = judge(reading, target)
+        group_match = match_token(agent.lower(), rules.sections)
+    verdict = judge(group_match, target)
     line = verdict.rule.line if verdict.rule else None
     rule, number = (line.statement(), line.number) if line else (None, None)
-    return Explanation(url, agent, verdict.allowed, reading.group, reading.why.value, rule, number)
+    return Explanation(url, agent, verdict.allowed, group_match.group, group_match.why.value, rule, number)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from .._engine.rulebook import Rulebook
 from .._plumbing.fetch import Fetched, Limit, fetch
 from .._plumbing.urls import normal_target, target_of
+from .._site.matcher import Matcher
 from ..robots_txt._document import RobotsTxt, named
 from ..robots_txt._lines import MAX_FILE_BYTES, SITEMAP
 from .crawling.client import over_the_network
@@ -31,7 +31,7 @@ class NoFile(NamedTuple):
 class FileTarget:
     def __init__(self, document: RobotsTxt, origin: str | None = None, problem: NoFile | None = None) -> None:
         self.document, self.origin, self.problem = document, origin, problem
-        self.rulebook = Rulebook(document._sections)
+        self.matcher = Matcher(document._sections)
 
     @contextmanager
     def started(self) -> Iterator[None]:
@@ -75,7 +75,7 @@ class FileTarget:
         return [each._replace(**facts) for each in explanations]
 
     def explain(self, url: str, agent: str) -> Explanation:
-        explanation = explain_rules(self.rulebook, url, normal_target(url), agent)
+        explanation = explain_rules(self.matcher, url, normal_target(url), agent)
         if self.problem is None:
             return explanation
         allowed = self.problem.allows or target_of(url) == "/robots.txt"

@@ -8,13 +8,13 @@ from collections.abc import Mapping
 from functools import reduce
 from typing import Any
 
-from .._engine.site import Site
 from .._plumbing.errors import PolicyError
 from .._plumbing.urls import split_url
+from .._site.site import Site
 from ..policy import NoApp, Policy
 from ..robots_txt._document import named
 from ..robots_txt._lines import MAX_FILE_BYTES
-from ..tags import _marks
+from ..tags import _registry
 from .apps import AppTarget, hosts_of
 from .files import FileTarget, from_site
 
@@ -49,7 +49,7 @@ def _open_reference(reference: re.Match[str], host: str, mount: str) -> AppTarge
     if not isinstance(found, Policy | Mapping):
         return AppTarget(found, host=host, mount=mount)
     alone = AppTarget(found, host=host, mount=mount)
-    policies = {engine.site.settings for engine in alone.hosts.by_host.values()}
+    policies = {engine.settings for engine in alone.hosts.by_host.values()}
     apps = {}
     for candidate in list(vars(sys.modules[reference[1]]).values()):
         sites = _sites_in(candidate) if callable(candidate) and not isinstance(candidate, type) else []
@@ -58,7 +58,7 @@ def _open_reference(reference: re.Match[str], host: str, mount: str) -> AppTarge
     if len(apps) == 1:
         return AppTarget(apps.popitem()[1], host=host, mount=mount)
     knows_app = not any(isinstance(engine.site.framework, NoApp) for engine in alone.hosts.by_host.values())
-    if not knows_app and (_marks.generation or any(settings.sitemap._discover for settings in policies)):
+    if not knows_app and (_registry.has_marks or any(settings.sitemap._discover for settings in policies)):
         alone.lacks_app = (
             f"{reference[0]} does not know the app's routes and marks; give the app, as in {reference[1]}:app"
         )

@@ -1,7 +1,5 @@
 """Frozen sets of bots' names, by purpose, for use in a `Group`."""
 
-from ._catalogue import tokens_for as _tokens_for
-
 SEARCH: frozenset[str]
 AI_TRAINING: frozenset[str]
 AI_SEARCH: frozenset[str]
@@ -31,7 +29,9 @@ def __getattr__(name: str) -> frozenset[str]:
     # The catalogue is read on first use, which keeps the package quick to import.
     if name not in _PURPOSES:
         raise AttributeError(f"bots has no set {name!r}; use one of {', '.join(_PURPOSES)}")
-    return _tokens_for(*_PURPOSES[name])
+    from ._catalogue import tokens_for
+
+    return tokens_for(*_PURPOSES[name])
 
 
 def __dir__() -> list[str]:

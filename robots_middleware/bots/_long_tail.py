@@ -4,6 +4,7 @@ That package lists everything that is not a browser, and its tags are loose: `se
 patterns such as "Sonic" match people's apps. So a match alone is never enough.
 """
 
+import os
 import re
 from collections.abc import Callable
 from functools import cache, lru_cache
@@ -13,6 +14,8 @@ from ._catalogue import Bot
 from ._user_agent import BOT_WORD, take_apart, without_device
 
 _PURPOSES = {"search-engine": "search", "archiver": "archiver", "ai-crawler": "crawler", "seo": "seo"}
+_REGEX_SYNTAX = re.compile(r"[\[\]()|*+?^$]|\\[A-Za-z]")
+_EITHER_CASE = re.compile(r"\[(\w)\w\]")
 _START = 4
 _LIBRARY_TAG = "http-library"
 _Entry = tuple[str, Callable[[str], object] | None, Bot, list[str]]
@@ -21,12 +24,12 @@ _Entry = tuple[str, Callable[[str], object] | None, Bot, list[str]]
 def _listed() -> list[dict[str, Any]]:
     import json
     from importlib.util import find_spec
-    from pathlib import Path
 
     # Importing the package would read this file in the locale's encoding, and fail in some.
     package = find_spec("crawleruseragents")
     assert package is not None
-    return list(json.loads(Path(package.origin or "").with_name("crawler-user-agents.json").read_bytes()))
+    with open(os.path.join(os.path.dirname(package.origin or ""), "crawler-user-agents.json"), "rb") as file:
+        return list(json.load(file))
 
 
 def known_user_agents() -> list[str]:
@@ -39,8 +42,8 @@ def load() -> list[_Entry]:
     entries: list[_Entry] = []
     for entry in _listed():
         pattern, tags = entry["pattern"], entry.get("tags", [])
-        literal = not re.search(r"[\[\]()|*+?^$]|\\[A-Za-z]", pattern)
-        name = re.sub(r"\[(\w)\w\]", r"\1", pattern).replace("\\", "").strip("^$/ ")
+        literal = not _REGEX_SYNTAX.search(pattern)
+        name = (pattern if literal else _EITHER_CASE.sub(r"\1", pattern)).replace("\\", "").strip("^$/ ")
         purpose = next((purpose for tag, purpose in _PURPOSES.items() if tag in tags), None)
         text, search = (pattern.replace("\\", ""), None) if literal else ("", re.compile(pattern).search)
         entries.append((text, search, Bot(name, None, purpose), tags))

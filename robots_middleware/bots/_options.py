@@ -14,7 +14,7 @@ from .._plumbing.errors import (
     require_extra,
     suggest,
 )
-from .._plumbing.patterns import PatternIndex, check_pattern, normalize_pattern, routed_spellings
+from .._plumbing.patterns import check_pattern, normalize_pattern, routed_spellings
 from .._plumbing.urls import split_host, split_url
 from ._catalogue import Bot, catalogue
 
@@ -89,7 +89,6 @@ class Enforce:
         self._status = check_int(status, "status", 400, 599)
         patterns = [normalize_pattern(check_pattern(pattern, "exempt")) for pattern in as_strings(exempt, "exempt")]
         self._exempt_patterns = sorted({s for pattern in patterns for s in routed_spellings(pattern, generous=True)})
-        self._exempt = PatternIndex((pattern, True) for pattern in self._exempt_patterns)
         self._verify = verify if isinstance(verify, Verify) else Verify() if check_bool(verify, "verify") else None
         self._throttle = check_bool(throttle, "throttle")
         if throttle:

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 from .._plumbing.errors import PolicyError, log
 from .._tools.changes.lock_file import DEFAULT_NAME as LOCK_NAME
 from .._tools.export.servers import SERVERS
-from ..sitemap._indexnow import ENDPOINT
+from ..sitemap._options import ENDPOINT
 from . import _changes, _check, _commands, _export, _logs
 from ._output import Output
 

@@ -14,13 +14,12 @@ from .._plumbing.waiting import start
 from .._tools.apps import AppTarget, SiteView
 from .._tools.explanation import Explanation
 from .._tools.files import FileTarget
-from .._tools.static_files import write_static_files
+from .._tools.static_files import refuse_to_overwrite_rules, write_static_files
 from .._tools.targets import check_url, open_target
 from ..bots._catalogue import catalogue
-from ..policy import submit_for
 from ..sitemap import _stores
 from ..sitemap._build import Builder
-from ..sitemap._indexnow import IndexNowError
+from ..sitemap._indexnow import IndexNowError, check_and_submit
 from ..sitemap._snapshot import Snapshot
 from ._output import Output, counted
 
@@ -84,19 +83,21 @@ def routes(options: Namespace, output: Output) -> int:
     with _opened(options) as target:
         reports = _app(target, options).view().routes(options.agent)
     if not reports:
-        raise PolicyError("no routes are known; give an app that uses the Starlette, Flask or Django adapter")
+        raise PolicyError("no routes are known; give a Starlette, FastAPI, Flask or Django app")
     reports = [report for report in reports if report.own or not options.own]
     output.data([report._asdict() for report in reports])
+    was_asked = any(report.answer for report in reports)
     rows = [
         [
             r.route,
             "allowed" if r.allowed else "disallowed",
             ", ".join(r.tags) or "-",
             counted(r.sitemap_urls, "URL") if r.sitemap_urls else f"- ({r.left_out})",
+            *([r.answer or "-"] if was_asked else []),
         ]
         for r in reports
     ]
-    output.table(["route", options.agent, "tags", "sitemap"], rows)
+    output.table(["route", options.agent, "tags", "sitemap", *(["answers"] if was_asked else [])], rows)
     return 0
 
 
@@ -118,6 +119,8 @@ def build(options: Namespace, output: Output) -> int:
             raise PolicyError("--out writes one site's files; choose the site with --host")
         if options.out and not views[0].settings.origin:
             raise PolicyError("--out needs Policy(origin=...), because a static file cannot ask the request")
+        if options.out:
+            refuse_to_overwrite_rules(views[0], Path(options.out))
         try:
             results = [_build(view, options.out and Path(options.out), output) for view in views]
         except Exception as error:
@@ -127,7 +130,7 @@ def build(options: Namespace, output: Output) -> int:
         output.line(f"Wrote {counted(result['urls'], 'URL')} to {result['destination']}.")
     for view in () if options.out else views:
         try:
-            if submissions := view.edition.submissions:
+            if submissions := view.cached_sitemap.submissions:
                 output.note(f"Submitted {counted(submissions.send(), 'changed URL')}.")
         except (IndexNowError, OSError) as error:
             output.note(f"The changes stay in the store, to be sent after a later build: {error}")
@@ -148,7 +151,7 @@ def _build(view: SiteView, directory: Path | None, output: Output) -> dict[str, 
     snapshot = builder = None
     try:
         if directory is None:
-            builder = view.edition.publish(run_sources, progress)
+            builder = view.cached_sitemap.publish(run_sources, progress)
         else:
             if view.has_sitemap:
                 snapshot, builder = run_sources(progress)
@@ -164,7 +167,7 @@ def submit(options: Namespace, output: Output) -> int:
     """Tell search engines by IndexNow that URLs were added, changed or deleted."""
     view = _app(open_target(options.target, host=options.host, mount=options.mount), options).view(options.urls[0])
     try:
-        count = submit_for(view.settings, options.urls, view.mount, options.endpoint)
+        count = check_and_submit(view.settings, view.settings.sitemap, options.urls, view.mount, options.endpoint)
     except IndexNowError as error:
         raise Failure(f"{error} ({counted(len(error.unsent), 'URL')} not sent)") from error
     if outside := [url for url in options.urls if not routed(target_of(url)).startswith(f"{view.mount}/")]:

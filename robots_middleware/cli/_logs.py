@@ -87,7 +87,7 @@ def _moment(text: str | None, flag: str, default: float) -> float:
 
 
 def _verify_options(target: AppTarget) -> Verify:
-    given = (view.settings.gate.options._verify for view in target.views() if view.settings.gate)
+    given = (view.settings.enforcer.options._verify for view in target.views() if view.settings.enforcer)
     return next(filter(None, given), None) or Verify()
 
 

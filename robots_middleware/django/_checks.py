@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
 
 from django.apps import apps
 from django.conf import settings
@@ -20,15 +19,18 @@ from ._project import closing_new_connections, project_hosts
 _OURS = "robots_middleware.django.RobotsMiddleware"
 # Middleware that answers some requests itself, and so hides them from everything below it.
 _ANSWERS_EARLY = {
-    "WhiteNoiseMiddleware": ("W002", "static files get no tags, and a static robots.txt replaces the policy's"),
+    "WhiteNoiseMiddleware": (
+        "W002",
+        "refused bots still get static files, and a static robots.txt replaces the policy's",
+    ),
     "UpdateCacheMiddleware": ("W003", "the cache would keep serving tags and files that have changed"),
-    "FetchFromCacheMiddleware": ("W003", "cached pages get no tags, and are served to refused bots"),
+    "FetchFromCacheMiddleware": ("W003", "cached pages are served to refused bots"),
     "CacheMiddleware": ("W003", "cached pages are served to refused bots"),
-    "CommonMiddleware": ("W004", "its redirects get no tags"),
+    "CommonMiddleware": ("W004", "refused bots get its redirects, which on_visit does not see"),
 }
 
 
-def check_setup(app_configs: Any = None, **kwargs: Any) -> list[CheckMessage]:
+def check_setup() -> list[CheckMessage]:
     messages = list(_check_middleware())
     try:
         sites = _sites()
@@ -55,7 +57,7 @@ def check_setup(app_configs: Any = None, **kwargs: Any) -> list[CheckMessage]:
     return [*messages, *_check_placeholder_domain(sites)]
 
 
-def check_deployment(app_configs: Any = None, **kwargs: Any) -> list[CheckMessage]:
+def check_deployment() -> list[CheckMessage]:
     try:
         sites = _sites()
     except PolicyError:

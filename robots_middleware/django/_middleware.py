@@ -5,19 +5,18 @@ from collections.abc import Callable
 from typing import Any
 
 from asgiref.sync import iscoroutinefunction, markcoroutinefunction
+from django.conf import settings
 from django.core.exceptions import DisallowedHost
+from django.core.handlers.base import BaseHandler
 from django.http import HttpRequest, HttpResponseBase
 
 from .._engine.engine import TEXT_NAMES, Engine
-from .._engine.visits import Meter
-from .._plumbing.request import MAX_USER_AGENT, Request, serving
+from .._plumbing.request import MAX_USER_AGENT, MET, Request, from_wsgi_text, in_progress, is_sync_worker, serving
+from .._plumbing.responses import Response
 from .._plumbing.waiting import run, run_async
-from ..tags._marks import Mark
-from ..tags._merge import HEADER
-from ..wsgi import _is_sync_worker, _utf8
+from .._plumbing.wrapping import calling_object
 from . import _responses
 from ._project import project_hosts
-from ._route_marks import match_marks
 
 
 class _DjangoRequest(Request):
@@ -41,14 +40,15 @@ class _DjangoRequest(Request):
     def client_address(self) -> str:
         return str(self.native.META.get("REMOTE_ADDR", ""))
 
-    def blocks_worker(self) -> bool:
-        return hasattr(self.native, "environ") and _is_sync_worker(self.native.META)
+    def server_address(self) -> tuple[str, str]:
+        return self.native.META.get("SERVER_NAME", ""), self.native.META.get("SERVER_PORT", "")
 
-    def on_mark(self, mark: Mark) -> None:
-        # Django's page cache stores a response without our tags, and a hit gets back only those of the route.
-        match = self.native.resolver_match
-        if mark.tags and not (match and mark in match_marks(match, self.method())):
-            self.native._cache_update_cache = False  # type: ignore[attr-defined]
+    def is_http_1_0(self) -> bool:
+        version = getattr(self.native, "scope", {}).get("http_version") or self.native.META.get("SERVER_PROTOCOL")
+        return version in ("1.0", "HTTP/1.0")
+
+    def blocks_worker(self) -> bool:
+        return hasattr(self.native, "environ") and is_sync_worker(self.native.META)
 
 
 class RobotsMiddleware:
@@ -61,71 +61,116 @@ class RobotsMiddleware:
         self._is_async = iscoroutinefunction(get_response)
         if self._is_async:
             markcoroutinefunction(self)
-        self.process_template_response = self._tell_drf_async if self._is_async else self._tell_drf
+        self.process_template_response = self._before_rendering_async if self._is_async else self._before_rendering
         project_hosts()  # A mistaken ROBOTS_POLICY stops the server from starting.
+        is_outermost = settings.MIDDLEWARE[:1] == ["robots_middleware.django.RobotsMiddleware"]
+        if not is_outermost and (handler := calling_object(lambda caller: isinstance(caller, BaseHandler))):
+            from ._handlers import watch
+
+            watch(handler, _tag_from_outside)
 
     def __call__(self, native: HttpRequest) -> Any:
         if self._is_async:
             return self._call_async(native)
-        request, engine = _translate(native)
-        own, meter = run(engine.before_app(request)) if engine.has_work(request) else (None, None)
-        if own:
-            return _responses.metered(_responses.convert(own, native), meter)
-        token = serving.set((request, engine.site))
+        request, engine = _begin(native)
+        own = engine.decide(request)
+        if own is not None and not isinstance(own, Response):
+            own = run(own)
+        token = serving.set(request)
+        in_progress.append(None)
         try:
-            return _finish(engine, request, self.get_response(native), meter)
+            response = self.get_response(native) if own is None else _responses.convert(own, request)
+            request.answer = response
+            if response.streaming:
+                from ._streams import start_stream
+
+                start_stream(response, request)
+            return _finish(engine, request, response)
         except BaseException:
-            if meter:
-                meter.end(failed=True)
+            if request.end:
+                request.end.reach(failed=True)
             raise
         finally:
+            in_progress.pop()
             serving.reset(token)
 
     async def _call_async(self, native: HttpRequest) -> HttpResponseBase:
-        request, engine = _translate(native)
+        request, engine = _begin(native)
         request.loop = engine.site.framework.loop = asyncio.get_running_loop()
-        own, meter = await run_async(engine.before_app(request)) if engine.has_work(request) else (None, None)
-        if own:
-            return _responses.metered(_responses.convert(own, native), meter)
-        token = serving.set((request, engine.site))
+        token = None
+        in_progress.append(None)
         try:
-            return _finish(engine, request, await self.get_response(native), meter)
+            own = engine.decide(request)
+            if own is not None and not isinstance(own, Response):
+                own = await run_async(own)
+            token = serving.set(request)
+            response = await self.get_response(native) if own is None else _responses.convert(own, request)
+            request.answer = response
+            if response.streaming:
+                from ._streams import start_stream_async
+
+                await start_stream_async(response, request)
+            return _finish(engine, request, response)
         except BaseException as error:
-            if meter:
-                meter.end(failed=not isinstance(error, asyncio.CancelledError))
+            if request.end:
+                request.end.reach(failed=not isinstance(error, asyncio.CancelledError))
             raise
         finally:
-            serving.reset(token)
+            in_progress.pop()
+            if token:
+                serving.reset(token)
 
-    def _tell_drf(self, native: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
-        """On a DRF view's method, cache_page asks DRF's own request whether to store the response."""
+    def _before_rendering(self, native: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
+        if request := serving.get():
+            request.answer = response  # The template, which is rendered next, may ask for its tags.
+        # On a DRF view's method, cache_page asks DRF's own request whether to store the response.
         context = getattr(response, "renderer_context", None)
         if context and "request" in context and getattr(native, "_cache_update_cache", None) is False:
             context["request"]._cache_update_cache = False
         return response
 
-    async def _tell_drf_async(self, native: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
-        return self._tell_drf(native, response)
+    async def _before_rendering_async(self, native: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
+        return self._before_rendering(native, response)
 
 
-def _translate(native: HttpRequest) -> tuple[Request, Engine]:
+def _translate(native: HttpRequest) -> Request:
     request, get = _DjangoRequest(), native.META.get
-    request.native, request.given_mount, request.given_path = native, get("SCRIPT_NAME") or "", native.path_info
+    request.native = request.matched = native
+    request.given_mount, request.given_path = get("SCRIPT_NAME") or "", native.path_info
     if query := get("QUERY_STRING"):
-        request.query = _utf8(query, "surrogateescape") if hasattr(native, "environ") else query
+        request.query = from_wsgi_text(query, "surrogateescape") if hasattr(native, "environ") else query
     request.user_agent = get("HTTP_USER_AGENT", "")[:MAX_USER_AGENT]
-    hosts = project_hosts()
-    return request, hosts.only or hosts.for_request(request)
+    return request
 
 
-def _finish(engine: Engine, request: Request, response: HttpResponseBase, meter: Meter | None) -> HttpResponseBase:
-    tagged = engine.tag(
-        request, [(name, response[name]) for name in TEXT_NAMES if name in response.headers], TEXT_NAMES
-    )
-    if tagged is not None or meter:
-        response = _responses.copy_of(response)
-    if tagged is not None:
-        _responses.set_tag_lines(response, [value for name, value in tagged if name == HEADER])
-    if response.streaming and response.get("Content-Type", "").startswith("text/html"):
-        _responses.stream_within(response, (request, engine.site))
-    return _responses.metered(response, meter)
+def _begin(native: HttpRequest) -> tuple[Request, Engine]:
+    request, hosts = _translate(native), project_hosts()
+    engine = hosts.only or hosts.for_request(request)
+    request.site = engine.site
+    if tell_outer_layer := native.META.setdefault(MET, None):
+        tell_outer_layer(engine)
+    return request, engine
+
+
+def _finish(engine: Engine, request: Request, response: HttpResponseBase) -> HttpResponseBase:
+    tagged = engine.tag(request, response.status_code, _responses.headers_for_tagging(response), TEXT_NAMES)
+    request.is_too_late_for_tags, request.answer = True, None
+    if tagged is not None or request.end:
+        response = _responses.with_tags(response, tagged)
+    if request.end:
+        _responses.follow_to_the_end(response, request.end)
+    return response
+
+
+def _tag_from_outside(native: HttpRequest) -> Callable[[HttpResponseBase], HttpResponseBase]:
+    from .._engine.outer_layer import tag_from_outside
+
+    met: list[Engine] = []
+    native.META[MET] = met.append
+
+    def finish(response: HttpResponseBase) -> HttpResponseBase:
+        headers = _responses.headers_for_tagging(response)
+        tagged = tag_from_outside(project_hosts(), _translate(native), met, response.status_code, headers, TEXT_NAMES)
+        return response if tagged is None else _responses.with_tags(response, tagged)
+
+    return finish

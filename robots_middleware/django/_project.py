@@ -11,25 +11,29 @@ from django.conf import settings
 from django.core.signals import setting_changed
 from django.db import connections
 from django.dispatch import receiver
+from django.http import HttpResponseBase
+from django.http.request import split_domain_port, validate_host
 from django.urls import get_script_prefix, set_script_prefix
 from django.utils import translation
 from django.utils.module_loading import import_string
 
 from .._engine.engine import Engine
-from .._engine.framework import Framework
-from .._engine.hosts import Hosts
-from .._engine.routes import Route
 from .._plumbing.errors import PolicyError
 from .._plumbing.request import Request
-from .._plumbing.sources import Reader
 from .._plumbing.waiting import Steps
+from .._site.framework import Framework
+from .._site.hosts import Hosts
 from ..policy import Policy, attach
 from ..robots_txt._compose import Part
-from ..tags._marks import Marks
-from ._route_marks import look_up_marks, match_marks
+from ..tags._marks import Mark, Marks
+from ._route_marks import forget, look_up_marks, match_marks
+from ._tree import view_class
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
+
+    from .._plumbing.sources import Reader
+    from .._site.routes import Route
 
 EDITOR_APP = "robots_middleware.django.editor"
 
@@ -80,29 +84,76 @@ def closing_new_connections() -> Iterator[None]:
                 connection.close()
 
 
+def _look_up(request: Request) -> Marks:
+    native = request.matched
+    path = native.path_info if native else request.given_path
+    return look_up_marks(path, request.method(), getattr(native, "urlconf", None))
+
+
+def _keep_out_of_the_cache(request: Request) -> None:
+    """Django's page cache stores a response without our tags, and a hit gets back only those of the route."""
+    if request.matched is not None:
+        request.matched._cache_update_cache = False
+
+
 class DjangoFramework(Framework):
     knows_routes = reads_django_sitemaps = True
 
     def __init__(self) -> None:
+        super().__init__()
+        # Django makes the app from the settings, so `entry` makes one too. By whether it speaks ASGI.
+        self.app, self._handlers = settings, dict[bool, Any]()
         self.mount = settings.FORCE_SCRIPT_NAME or ""
         self.has_editor = apps.is_installed(EDITOR_APP)
         editor: Any = apps.get_app_config("robots_editor") if self.has_editor else None
         self.edited = editor and editor.new_cache()
 
     def is_replaced_by(self, other: Framework) -> bool:
-        return isinstance(other, DjangoFramework)
+        return type(other) is type(self) is DjangoFramework
+
+    def forget_marks(self) -> None:
+        super().forget_marks()
+        forget()
+
+    # For each request. `request.matched` is Django's own, on which its resolver notes the match.
 
     def route_marks(self, request: Request) -> Marks:
-        native = request.native
-        if native.resolver_match is not None:
-            return match_marks(native.resolver_match, request.method())
-        urlconf = getattr(native, "urlconf", None)
-        return self._looked_up(request, lambda: look_up_marks(native.path_info, request.method(), urlconf))
+        native = request.matched
+        if native is not None and native.resolver_match is not None:
+            return match_marks(native.resolver_match, native.method)
+        return self._look_up_once(request, _look_up)
 
-    def routes(self) -> Sequence[Route]:
-        from .._inventory.django import all_routes
+    def routed_view(self, request: Request) -> object:
+        match = request.matched and request.matched.resolver_match
+        return match and (view_class(match.func) or match.func)
+
+    def on_record(self, request: Request, mark: Mark) -> None:
+        if mark.tags and mark not in self.route_marks(request):
+            _keep_out_of_the_cache(request)
+
+    def on_result(self, request: Request, result: object) -> None:
+        if isinstance(result, HttpResponseBase):
+            _keep_out_of_the_cache(request)
+
+    # For sitemaps and tools
+
+    def routes(self) -> Sequence["Route"]:
+        from ._routes import all_routes
 
         return all_routes()
+
+    def entry(self, loop: "AbstractEventLoop | None") -> tuple[Any, bool]:
+        from ._asking import handler_for_asking
+
+        is_asgi = loop is not None and not self.must_load_inline()
+        if is_asgi not in self._handlers:
+            self._handlers[is_asgi] = handler_for_asking(is_asgi=is_asgi)
+        return self._handlers[is_asgi], is_asgi
+
+    def accepted_host(self, host: str) -> str:
+        # On a developer's machine, the origin is seldom among them.
+        allowed = settings.ALLOWED_HOSTS or ["localhost"]
+        return host if validate_host(split_domain_port(host)[0], allowed) else str(allowed[0]).lstrip(".")
 
     @contextmanager
     def context(self, origin: str, mount: str) -> Iterator[None]:
@@ -117,7 +168,7 @@ class DjangoFramework(Framework):
 
     def reader(
         self, loop: "AbstractEventLoop | None", origin: str | None, drop: Callable[[str, object], None]
-    ) -> Reader:
+    ) -> "Reader":
         from ._sources import DjangoReader
 
         return DjangoReader(loop, origin, drop)

@@ -1,50 +1,33 @@
 """Makes and changes Django's responses."""
 
 import asyncio
-import copy
 import weakref
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from functools import cached_property, partial
-from typing import Any, TypeVar
+from collections.abc import AsyncIterator, Iterator
+from functools import partial
+from typing import Any
 
-from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 
-from .._engine.visits import Meter, size_in
-from .._plumbing.request import Request, serving
+from .._plumbing.request import Request
+from .._plumbing.response_end import ResponseEnd, size_in
 from .._plumbing.responses import Response
 from ..tags._merge import HEADER
 
-AnyResponse = TypeVar("AnyResponse", bound=HttpResponseBase)
 
-
-class _LargeFile(StreamingHttpResponse):
-    """A test may read it as it reads a small one."""
-
-    @cached_property
-    def content(self) -> bytes:  # type: ignore[override]
-        return self.getvalue()
-
-    @property
-    def text(self) -> str:  # type: ignore[override]
-        return self.content.decode()
-
-
-def convert(own: Response, request: HttpRequest) -> HttpResponseBase:
+def convert(own: Response, request: Request) -> HttpResponseBase:
     async def one_by_one(chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
         for chunk in chunks:
             yield chunk
             await asyncio.sleep(0)
 
-    headers = {name: value for name, value in own.headers if name != HEADER}
+    request.is_ours = True
     response: HttpResponseBase
     if isinstance(own.body, bytes):
-        response = HttpResponse(own.body, status=own.status, headers=headers)
+        response = HttpResponse(own.body, status=own.status, headers=dict(own.headers))
     else:
         # Given the other kind of iterator, Django's handler would read all of it first.
-        chunks = own.body if hasattr(request, "environ") else one_by_one(own.body)
-        response = _LargeFile(chunks, status=own.status, headers=headers)
-    set_tag_lines(response, [value for name, value in own.headers if name == HEADER])
+        chunks = own.body if hasattr(request.native, "environ") else one_by_one(own.body)
+        response = StreamingHttpResponse(chunks, status=own.status, headers=dict(own.headers))
     if own.status == 304:
         del response["Content-Type"]
     # A refusal is in our log already, and Django would mail the admins about each 503.
@@ -52,25 +35,40 @@ def convert(own: Response, request: HttpRequest) -> HttpResponseBase:
     return response
 
 
-def copy_of(response: AnyResponse) -> AnyResponse:
-    """A view may return one response for every request, so that must not be changed. A stream is read only once."""
-    if response.streaming:
-        return response
-    # Not copy.copy, which would strip a TemplateResponse of what tests look at.
-    new = object.__new__(type(response))
-    vars(new).update(vars(response))
-    new.headers = copy.copy(response.headers)
-    new.headers._store = dict(response.headers._store)
+def headers_for_tagging(response: HttpResponseBase) -> list[tuple[str, str]]:
+    store = response.headers._store
+    headers = [store["content-type"]] if "content-type" in store else []
+    if "x-robots-tag" in store:
+        # We may have given it several lines ourselves.
+        headers += [header for header in response.items() if header[0].lower() == "x-robots-tag"]
+    return headers
+
+
+def with_tags(response: Any, headers: list[tuple[str, str]] | None) -> HttpResponseBase:
+    """`headers` are as `Engine.tag` gives them."""
+    # A view may return one response for every request, so that must not be changed. A stream is read only once.
+    if not response.streaming:
+        response = _copy(response)
+        response.headers = _copy(response.headers)
+        response.headers._store = dict(response.headers._store)
+    if headers is not None:
+        lines = [value for name, value in headers if name == HEADER]
+        del response[HEADER]
+        if lines:
+            response[HEADER] = ", ".join(lines)
+        if len(lines) > 1:
+            # A response holds one value for each header, but the server is given whatever items() returns.
+            response.items = partial(_with_lines, response.headers, lines)
+        else:
+            vars(response).pop("items", None)
+    return response  # type: ignore[no-any-return]
+
+
+def _copy(original: Any) -> Any:
+    """Not copy.copy, which is slow, and would strip a TemplateResponse of what tests look at."""
+    new = object.__new__(type(original))
+    vars(new).update(vars(original))
     return new
-
-
-def set_tag_lines(response: HttpResponseBase, lines: list[str]) -> None:
-    del response[HEADER]
-    if lines:
-        response[HEADER] = ", ".join(lines)
-    if len(lines) > 1:
-        # A response holds one value for each header, but the server is given whatever items() returns.
-        response.items = partial(_with_lines, response.headers, lines)  # type: ignore[method-assign]
 
 
 def _with_lines(headers: Any, lines: list[str]) -> list[tuple[str, str]]:
@@ -78,70 +76,16 @@ def _with_lines(headers: Any, lines: list[str]) -> list[tuple[str, str]]:
     return [(name, line) for name, value in headers.items() for line in (lines if (name, value) == joined else [value])]
 
 
-def stream_within(response: Any, current: tuple[Request, Any]) -> None:
-    """A streamed template is rendered after the request has left the middleware, and may ask for its tags."""
-
-    @contextmanager
-    def as_current() -> Iterator[None]:
-        token = serving.set(current)
-        try:
-            yield
-        finally:
-            serving.reset(token)
-
-    if not getattr(response, "file_to_stream", None):
-        _follow(response, as_current, lambda chunk: None)
-
-
-def metered(typed: AnyResponse, meter: Meter | None) -> AnyResponse:
-    response: Any = typed
-    if meter is None:
-        return typed
-
-    @contextmanager
-    def noting_failure() -> Iterator[None]:
-        try:
-            yield
-        except BaseException as error:
-            meter.end(failed=isinstance(error, Exception))
-            raise
-
-    meter.status = response.status_code
+def follow_to_the_end(response: Any, end: ResponseEnd) -> None:
+    end.status = response.status_code
     if not response.streaming:
-        meter.bytes = len(response.content)
+        end.bytes = len(response.content)
     elif getattr(response, "file_to_stream", None):
         # The server may send the file by itself.
-        meter.bytes = size_in(response.get("Content-Length"))
+        end.bytes = size_in(response.get("Content-Length"))
     else:
-        meter.bytes = 0
-        _follow(response, noting_failure, lambda chunk: meter.count(len(chunk)))
+        end.bytes = 0
     # Django runs these when it closes the response, however that has ended.
-    response._resource_closers = [*response._resource_closers, meter.end]
+    response._resource_closers = [*response._resource_closers, end.reach]
     # Under ASGI it does not close a response whose client has left.
-    weakref.finalize(response, meter.end)
-    return typed
-
-
-def _follow(response: Any, around: Callable[[], AbstractContextManager[None]], see: Callable[[bytes], None]) -> None:
-    """Make each chunk of the stream inside `around`, and show it to `see`."""
-    chunks = response.streaming_content
-
-    def sync_chunks() -> Iterator[bytes]:
-        while True:
-            with around():
-                chunk = next(chunks, None)
-            if chunk is None:
-                return
-            see(chunk)
-            yield chunk
-
-    async def async_chunks() -> AsyncIterator[bytes]:
-        while True:
-            with around():
-                chunk = await anext(chunks, None)
-            if chunk is None:
-                return
-            see(chunk)
-            yield chunk
-
-    response.streaming_content = async_chunks() if response.is_async else sync_chunks()
+    weakref.finalize(response, end.reach)

@@ -8,21 +8,31 @@ from django.conf import settings
 from django.urls import Resolver404, ResolverMatch, get_resolver, resolve
 from django.utils import translation
 
-from .._django_tree import chain_marks, chains, view_class
-from ..tags import _marks
+from ..tags import _registry
 from ..tags._marks import Marks
+from ._tree import chain_marks, chains, view_class
 
 
 @lru_cache(maxsize=2048)
-def _cached_marks(chain: tuple[Any, ...], method: str) -> Marks:
-    return chain_marks(chain, chain[-1].callback, method)
+def _cached_marks(chain: tuple[Any, ...], view: Any, view_id: int, method: str) -> Marks:
+    """The id is part of the key because a marked pattern's view is equal to the bare one."""
+    return chain_marks(chain, view, method)
 
 
 def match_marks(match: ResolverMatch, method: str) -> Marks:
-    if not _marks.generation:
+    if not _registry.has_marks:
         return ()
     # The last chain that the resolver tried is the one that matched.
-    return _cached_marks(tuple(match.tried[-1]), method[:16]) if match.tried else chain_marks((), match.func, method)
+    chain, view = tuple(match.tried[-1]) if match.tried else (), match.func
+    try:
+        return _cached_marks(chain, view, id(view), method[:16])
+    except TypeError:  # The view is an object that cannot be hashed.
+        return chain_marks(chain, view, method)
+
+
+def forget() -> None:
+    _cached_marks.cache_clear()
+    _marked_patterns.cache_clear()
 
 
 @lru_cache(maxsize=16)
@@ -31,7 +41,7 @@ def _marked_patterns(resolver: Any) -> list[Any]:
     marked = (
         chain[0]
         for chain in chains(resolver)
-        if _marks.generation and any(chain_marks(chain, chain[-1].callback, method) for method in _methods(chain))
+        if _registry.has_marks and any(chain_marks(chain, chain[-1].callback, method) for method in _methods(chain))
     )
     return list(dict.fromkeys(marked))
 

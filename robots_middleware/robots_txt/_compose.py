@@ -1,18 +1,15 @@
 """Joins groups and existing files into the one robots.txt that a site serves."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeAlias
 
 from .._plumbing.errors import PolicyError
 from ._document import RobotsTxt, is_oversized, named, render, why_unreadable
-from ._group import Group
+from ._group import Group, close_everything
 from ._lines import MAX_FILE_BYTES
 
 Part: TypeAlias = Group | RobotsTxt
-
-# They say what a crawler may do with the pages, and hold only for their own group.
-_INHERITED_FIELDS = ("content-signal", "content-usage")
 
 
 def check_parts(rules: object) -> tuple[Part, ...]:
@@ -44,10 +41,10 @@ def read_file(path: "os.PathLike[str] | str") -> RobotsTxt:
 
 
 def compose(parts: Sequence[Part], *, sitemaps: bool) -> str:
-    def text(rules: Sequence[tuple[str, str]] = (), fields: Sequence[str] = ()) -> str:
+    def text(render_group: Callable[[Group], str]) -> str:
         texts, size = [], -1
         for part in parts:
-            if written := part._render(rules, fields) if isinstance(part, Group) else render(part, sitemaps=sitemaps):
+            if written := render_group(part) if isinstance(part, Group) else render(part, sitemaps=sitemaps):
                 texts.append(written)
                 # Counted as it grows, since inheriting can multiply a file's size by a thousand.
                 if (size := size + len(written.encode()) + 1) > MAX_FILE_BYTES:
@@ -56,13 +53,14 @@ def compose(parts: Sequence[Part], *, sitemaps: bool) -> str:
                     )
         return "\n".join(texts)
 
-    composed = text()
-    if any(isinstance(part, Group) and part._inherit for part in parts):
-        sections = RobotsTxt.parse(composed)._sections
-        usable = (line for line in sections.everyone.lines if line.value.startswith(("/", "*")))
-        fields = (line for block in sections.by_token.blocks.get("*", ()) for line in block.fields)
-        composed = text(
-            [(line.kind, line.statement().partition(": ")[2]) for line in usable],
-            list(dict.fromkeys(line.statement() for line in fields if line.key.lower() in _INHERITED_FIELDS)),
-        )
+    composed = text(Group._render)
+    if any(isinstance(part, Group) and _may_inherit(part) for part in parts):
+        from ._inherit import Inheritance
+
+        composed = text(Inheritance(RobotsTxt.parse(composed)._sections).render)
     return composed or Group("*")._render()
+
+
+def _may_inherit(group: Group) -> bool:
+    is_named = group._agents != ["*"]
+    return group._inherit or (group._inherit is None and is_named and not close_everything(group._rules))

@@ -1,7 +1,7 @@
 """A group of rules written in code."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from .._plumbing.errors import PolicyError, as_strings, check_bool, check_number
 from .._plumbing.patterns import CONTROL_CHARACTER, check_pattern
@@ -11,10 +11,14 @@ from ._sections import specificity
 
 _AGENT = re.compile(r"\*|([A-Za-z0-9_][A-Za-z0-9_.-]*(?:(?: |::|!)[A-Za-z0-9_.-]+)*)(?:/[0-9.]+)?")
 _FIELD_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]*")
+is_everything = re.compile(r"/|/?\*+\$?").fullmatch
+
+# ALLOW or DISALLOW, and a pattern.
+RuleLine = tuple[str, str]
 
 
 class Group:
-    """Rules for one or more crawlers. A named group replaces the `*` group unless it has `inherit=True`."""
+    """Rules for one or more crawlers. A named group keeps what `*` closes, unless it has `inherit=False`."""
 
     def __init__(
         self,
@@ -24,7 +28,7 @@ class Group:
         disallow: str | Iterable[str] = (),
         crawl_delay: float | None = None,
         fields: Mapping[str, str | Iterable[str]] | None = None,
-        inherit: bool = False,
+        inherit: bool | None = None,
         comment: str | None = None,
     ) -> None:
         names = as_strings(agents, "agents")
@@ -42,7 +46,7 @@ class Group:
         if crawl_delay is not None:
             seconds = check_number(crawl_delay, "crawl_delay", 0, 86_400)
             self._fields.insert(0, f"Crawl-delay: {seconds:f}".rstrip("0").rstrip("."))
-        self._inherit = check_bool(inherit, "inherit")
+        self._inherit = None if inherit is None else check_bool(inherit, "inherit")
         if inherit and "*" in self._agents:
             raise PolicyError("inherit: the '*' group is the one that others inherit from; leave it out")
         if not isinstance(comment, str | None):
@@ -52,20 +56,23 @@ class Group:
     def __repr__(self) -> str:
         return f"<Group {', '.join(self._agents)}>"
 
-    def _render(self, shared_rules: Iterable[tuple[str, str]] = (), shared_fields: Iterable[str] = ()) -> str:
-        """The shared lines are those of `*`. The group's own line for a pattern or field replaces an inherited one."""
-        rules, fields = self._rules, self._fields
-        if self._inherit:
-            patterns, keys = {pattern for _, pattern in rules}, set(map(_key_of, fields))
-            rules = rules + [rule for rule in shared_rules if rule[1] not in patterns]
-            fields = fields + [field for field in shared_fields if _key_of(field) not in keys]
+    def _render(
+        self, names: Iterable[str] | None = None, more_rules: Iterable[RuleLine] = (), more_fields: Iterable[str] = ()
+    ) -> str:
+        """For some of its names, or for all. The group's own line for a field replaces one in `more_fields`."""
+        rules, keys = [*self._rules, *more_rules], set(map(_key_of, self._fields))
+        fields = self._fields + [field for field in more_fields if _key_of(field) not in keys]
         # Longest first and Allow first, so that parsers which take the first match agree with the standard.
         rules = sorted(dict.fromkeys(rules), key=lambda rule: (-specificity(rule[1]), rule[0]))
         # Without a rule line the group would fuse with the next. An empty Disallow restricts nothing.
         rule_lines = [f"{kind}: {pattern}" for kind, pattern in rules] or ["Disallow:"]
         # Whatever the group leaves open, the training signal would consent to.
-        would_consent = self._has_signal_from_a_set and not _close_everything(rules)
-        agents = [f"User-agent: {agent}" for agent in self._agents if not (would_consent and agent == TRAINING_SIGNAL)]
+        would_consent = self._has_signal_from_a_set and not close_everything(rules)
+        agents = [
+            f"User-agent: {agent}"
+            for agent in names or self._agents
+            if not (would_consent and agent == TRAINING_SIGNAL)
+        ]
         return "\n".join([*self._comment, *agents, *fields, *rule_lines, ""]) if agents else ""
 
 
@@ -73,8 +80,8 @@ def _key_of(field: str) -> str:
     return field.partition(":")[0].lower()
 
 
-def _close_everything(rules: list[tuple[str, str]]) -> bool:
-    return all(kind == DISALLOW for kind, _ in rules) and any(re.fullmatch(r"/(\*+\$?)?", path) for _, path in rules)
+def close_everything(rules: Sequence[RuleLine]) -> bool:
+    return all(kind == DISALLOW for kind, _ in rules) and any(is_everything(path) for _, path in rules)
 
 
 def _check_agent(agent: str) -> str:

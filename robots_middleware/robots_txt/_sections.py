@@ -2,7 +2,6 @@
 
 import math
 import re
-import string
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
@@ -14,6 +13,7 @@ from ._lines import AGENT, ALLOW, DELAY, DISALLOW, OTHER, Line
 
 _NAME = re.compile(r"[A-Za-z0-9_.-]+(?:[ \t]+[A-Za-z0-9_.-]+)*")
 _VERSION = re.compile(r"(?:/(?:v?[0-9*]|$)|[ \t]v?[0-9][0-9.x]*(?![^ \t(])|\().*")
+_PRINTABLE = "\t" + bytes(range(32, 127)).decode()
 _EVERYONE = re.compile(r"\*(?:[ \t\v\f]|$)")
 
 
@@ -34,7 +34,7 @@ def specificity(pattern: str) -> int:
     """A pattern's length in octets, once non-ASCII is encoded and needless escapes are decoded."""
     if pattern.isascii() and pattern.isprintable() and "%" not in pattern:
         return len(pattern)
-    return len(decode_escapes(percent_encode(pattern, string.punctuation + " \t")))
+    return len(decode_escapes(percent_encode(pattern, _PRINTABLE)))
 
 
 class Rule(NamedTuple):

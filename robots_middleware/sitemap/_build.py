@@ -10,13 +10,13 @@ from urllib.parse import quote
 from .._plumbing import clock
 from .._plumbing.errors import log
 from .._plumbing.reloading import Progress
-from .._plumbing.urls import routed
+from .._plumbing.urls import UNKNOWN_ORIGIN, routed
 from . import _formats as formats
 from ._entries import Url
 from ._formats import FeedItem
-from ._locations import MAX_URL_LENGTH, UNKNOWN_ORIGIN, Unusable, is_simple_path, media_url, split_location
+from ._locations import MAX_URL_LENGTH, Unusable, is_simple_path, media_url, split_location
 from ._options import Sitemap
-from ._report import DISALLOWED, DUPLICATE, MOST_LANGUAGES, NOINDEX, Report
+from ._report import DUPLICATE, EXPIRED, HIDDEN, MOST_LANGUAGES, NOINDEX, Report
 from ._snapshot import File, Fingerprint, Portion, Snapshot, compress
 
 MAX_NEWS_URLS = 1000
@@ -63,7 +63,7 @@ class Builder:
         self.count = 0
         self.on_page: Callable[[], object] = lambda: None
         self._options, self._origin, self._mount = options, origin, mount
-        self._exclusion, self._progress = exclusion, progress
+        self.excluded, self._progress = exclusion, progress
         self._wants_feed = not options._formats.isdisjoint(("rss", "atom"))
         self._has_absolute_urls = False
         self._files: dict[str, File] = {}
@@ -95,7 +95,7 @@ class Builder:
 
     def add(self, items: Iterable[object], *, discovered: bool = False) -> None:
         """Invalid or hidden entries are dropped and counted, except `discovered` routes, hidden on purpose."""
-        origin, (is_suspect, reason_for), seen, progress = self._origin, self._exclusion, self._seen, self._progress
+        origin, (is_suspect, reason_for), seen, progress = self._origin, self.excluded, self._seen, self._progress
         longest_path, folder = MAX_URL_LENGTH - len(origin), self._mount and f"{origin}{self._mount}/"
         for item in items:
             progress.count += 1
@@ -108,7 +108,7 @@ class Builder:
             else:
                 url, reason = self._examine(loc)
             if reason or url in seen:
-                if not (discovered and reason in (NOINDEX, DISALLOWED)):
+                if not (discovered and reason in HIDDEN):
                     self.drop(str(reason or DUPLICATE), loc)
             elif self._write(url, entry):
                 self.count += 1
@@ -128,7 +128,7 @@ class Builder:
             if self._origin != UNKNOWN_ORIGIN:
                 return "", "on another origin"
             self._has_absolute_urls = True
-        return formats.escape_url(origin + target), self._exclusion.reason(routed(target))
+        return formats.escape_url(origin + target), self.excluded.reason(routed(target))
 
     def _locate_media(self, loc: object) -> str | None:
         try:
@@ -137,10 +137,16 @@ class Builder:
             self.drop(f"an image, video or alternate that is {problem}", loc)
             return None
 
+    def _locate_image(self, loc: object) -> str | None:
+        url = self._locate_media(loc) or ""
+        is_ours = url.startswith(f"{self._origin}/")
+        is_hidden = is_ours and self.excluded.reason(routed(url.removeprefix(self._origin))) in (NOINDEX, EXPIRED)
+        return None if is_hidden else url or None
+
     def _locate_alternate(self, loc: object) -> str | None:
         url = (self._locate_media(loc) or "").partition("#")[0]
         is_ours = url.startswith(f"{self._origin}/")
-        return None if is_ours and self._exclusion.reason(routed(url.removeprefix(self._origin))) else url or None
+        return None if is_ours and self.excluded.reason(routed(url.removeprefix(self._origin))) else url or None
 
     def _fields(self, entry: Url) -> str:
         fields = f"<changefreq>{entry.changefreq}</changefreq>" if entry.changefreq else ""
@@ -149,7 +155,9 @@ class Builder:
         for language in entry.alternates or ():
             if len(self.report.languages) < MOST_LANGUAGES:
                 self.report.languages.setdefault(language, entry.loc)
-        return fields + "".join(formats.extensions(entry, self._locate_alternate, self._locate_media))
+        return fields + "".join(
+            formats.extensions(entry, self._locate_alternate, self._locate_image, self._locate_media)
+        )
 
     def _write(self, url: str, entry: Url) -> bool:
         page, options, lastmod = self._page, self._options, entry.lastmod

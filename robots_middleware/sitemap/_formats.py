@@ -80,12 +80,12 @@ def decimal(number: float) -> str:
 Locate = Callable[[object], str | None]
 
 
-def extensions(entry: Url, locate_alternate: Locate, locate: Locate) -> Iterator[str]:
+def extensions(entry: Url, locate_alternate: Locate, locate_image: Locate, locate: Locate) -> Iterator[str]:
     for language, loc in (entry.alternates or {}).items():
         if href := locate_alternate(loc):
             yield f'<xhtml:link rel="alternate" hreflang="{language}" href="{escape_url(href)}"/>'
     for image in entry.images:
-        if url := locate(image.loc):
+        if url := locate_image(image.loc):
             yield f"<image:image><image:loc>{escape_url(url)}</image:loc></image:image>"
     for video in entry.videos:
         yield _video(video, locate)

@@ -1,8 +1,13 @@
 """Tells search engines which URLs have changed, by IndexNow."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-ENDPOINT = "https://api.indexnow.org/indexnow"
+from .._plumbing.errors import PolicyError, as_strings, log
+from .._plumbing.urls import routed, split_url
+from .._site.settings import SiteSettings
+from ._locations import Unusable, split_location
+from ._options import ENDPOINT, Sitemap
+
 BATCH = 10_000
 TRIES = 3
 TIMEOUT = 30
@@ -55,3 +60,33 @@ def submit(urls: Sequence[str], origin: str, mount: str, key: str, endpoint: str
         if response.status not in (200, 202):
             message = f"IndexNow answered {response.status}: {_MEANINGS.get(response.status, 'an unexpected status')}"
             raise IndexNowError(message, response.status, urls[first:], retry_after(response.headers))
+
+
+def check_and_submit(
+    settings: SiteSettings, options: Sitemap, urls: str | Iterable[str], mount: str, endpoint: str
+) -> int:
+    origin, key = settings.origin, options._indexnow_key
+    if origin is None or key is None:
+        raise PolicyError("policy: IndexNow needs both origin= and Sitemap(indexnow_key=...)")
+    if not settings.indexable:
+        raise PolicyError("policy: this site has indexable=False, so its URLs are not submitted")
+    if not split_url(endpoint):
+        raise PolicyError(f"endpoint: expected an http or https URL, not {endpoint!r}")
+    checked: dict[str, None] = {}
+    for url in as_strings(urls, "urls"):
+        try:
+            url_origin, target = split_location(url, origin)
+        except Unusable as problem:
+            raise PolicyError(f"urls: {url!r:.200} is {problem}; nothing was sent") from None
+        if url_origin != origin:
+            raise PolicyError(f"urls: {url!r:.200} is not on {origin}; nothing was sent")
+        checked[origin + target] = None
+    mount = routed(mount).rstrip("/")
+    if outside := [url for url in checked if not url.startswith(f"{origin}{mount}/")]:
+        log.warning(
+            "The key is served under %s/, so IndexNow may refuse %d URL(s), such as %s", mount, len(outside), outside[0]
+        )
+    # `endpoint` has its default unless the caller chose one.
+    endpoint = options._indexnow_endpoint if endpoint == ENDPOINT else endpoint
+    submit(list(checked), origin, mount, key, endpoint)
+    return len(checked)

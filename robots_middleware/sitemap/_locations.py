@@ -6,9 +6,6 @@ from .._plumbing.patterns import CONTROL_CHARACTER
 from .._plumbing.urls import PATH_DELIMITERS, percent_encode, split_url
 
 MAX_URL_LENGTH = 2047
-# Stands in while a sitemap is built for a policy with no origin, and gives way to each request's own.
-# It is long so that a file still keeps to its byte limit afterwards.
-UNKNOWN_ORIGIN = f"https://{'x' * 57}.origin.invalid"
 
 # A path that is the same in a URL, in XML and to a router, once its letters are percent-encoded.
 # `\w` covers the ASCII ranges too, but takes twice as long to test.

@@ -1,16 +1,13 @@
-"""What goes into the sitemap: its settings, and those of a listed view."""
+"""What goes into the sitemap."""
 
 import re
-from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Iterator, Mapping
-from datetime import date
-from typing import Any, NamedTuple
+from collections.abc import AsyncIterable, Awaitable, Iterable, Iterator, Mapping
+from typing import Any
 
 from .._plumbing.errors import PolicyError, as_strings, check_bool, check_int, suggest
 from .._plumbing.urls import split_url
-from ._entries import Url
-from ._indexnow import ENDPOINT
-from ._locations import Unusable, absolute
 
+ENDPOINT = "https://api.indexnow.org/indexnow"
 FORMATS = ("xml", "txt", "rss", "atom")
 UNNAMED = "pages"
 ROUTES = "routes"
@@ -51,6 +48,8 @@ class Sitemap:
         self._max_bytes = check_int(max_bytes, "max_bytes", 1_000, 52_428_800)
         self._external = as_strings(external, "external")
         for url in self._external:
+            from ._locations import Unusable, absolute
+
             try:
                 absolute(url, "https://example.com")
             except Unusable as problem:
@@ -80,7 +79,7 @@ def _check_name(name: object) -> str:
 
 
 def _check_source(source: object) -> object:
-    if isinstance(source, str | Url):
+    if isinstance(source, str) or hasattr(type(source), "loc"):  # one Url
         return (source,)
     if isinstance(source, Iterator | Awaitable) or hasattr(source, "__anext__"):
         raise PolicyError("sources: a generator can be read only once; pass the function, without calling it")
@@ -94,21 +93,3 @@ def _check_source(source: object) -> object:
     if not (is_collection or callable(source) or is_django_sitemap(source)):
         raise PolicyError(f"sources: expected a collection of URLs or a function that yields them, not {source!r}")
     return source
-
-
-class Listing(NamedTuple):
-    """What `@in_sitemap` was given."""
-
-    lastmod: date | None = None
-    changefreq: str | None = None
-    priority: float | None = None
-    params: Callable[[], Any] | None = None
-
-    def entry(self, loc: str, alternates: Mapping[str, str] | None) -> Url:
-        return Url(
-            loc,
-            lastmod=self.lastmod,
-            changefreq=self.changefreq,
-            priority=self.priority,
-            alternates=alternates,
-        )

@@ -7,6 +7,9 @@ from collections.abc import Iterator
 from .._plumbing.errors import log
 
 NOINDEX, DISALLOWED, DUPLICATE = "noindex", "disallowed by robots.txt", "a duplicate"
+EXPIRED = "past its unavailable_after"
+# The policy itself hides these.
+HIDDEN = NOINDEX, DISALLOWED, EXPIRED
 MOST_LANGUAGES = 1000
 
 
@@ -33,5 +36,5 @@ class Report:
 
     def write_to_log(self) -> None:
         for reason, sentence in self.drops():
-            level = logging.INFO if reason in (NOINDEX, DISALLOWED, DUPLICATE) else logging.WARNING
+            level = logging.INFO if reason in (*HIDDEN, DUPLICATE) else logging.WARNING
             log.log(level, "Sitemap: %s", sentence)

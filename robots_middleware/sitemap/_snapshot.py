@@ -8,9 +8,8 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from .._plumbing.responses import Content, digest
-from .._plumbing.urls import host_of
+from .._plumbing.urls import UNKNOWN_ORIGIN, host_of
 from ._formats import ENTRY_LINE, FeedItem, unescape_url
-from ._locations import UNKNOWN_ORIGIN
 
 # Keys that are added to the manifest leave this as it is: older releases pass over them, and they may be absent.
 FORMAT_VERSION = 1

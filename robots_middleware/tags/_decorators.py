@@ -1,12 +1,16 @@
 """The ways in which code asks for tags."""
 
+import sys
+import threading
 from collections.abc import Iterable
 from datetime import date
 
-from .._plumbing.errors import PolicyError, as_strings
+from .._plumbing.errors import PolicyError, as_strings, suggest
+from .._plumbing.request import in_progress, serving
 from ._directives import LIFTS, VALUED, Tags, check_agent, parse, valued
 from ._marker import Marker
-from ._marks import Level, Mark, record
+from ._marks import Level, shared_mark
+from ._recording import record
 
 _BY_KEYWORD = {name.replace("-", "_"): name for name in VALUED}
 
@@ -16,7 +20,9 @@ def make_tags(texts: Iterable[object], agent: str | None, values: dict[str, int 
     tags = [tag for text in texts for item in as_strings(text, "directives") for tag in parse(item, name)]
     if not tags and not values:
         raise PolicyError("directives: give at least one, such as 'noindex'")
-    tags += [valued(name, _BY_KEYWORD.get(key, key), value) for key, value in values.items() if value is not None]
+    for unknown in values.keys() - _BY_KEYWORD.keys():
+        raise PolicyError(f"unknown directive {unknown!r} with a value; {suggest(unknown, _BY_KEYWORD)}")
+    tags += [valued(name, _BY_KEYWORD[key], value) for key, value in values.items() if value is not None]
     given = {(tag.agent, tag.name) for tag in tags}
     for tag in tags:
         if (tag.agent, LIFTS.get(tag.name)) in given:
@@ -35,8 +41,29 @@ def robots_tag(*directives: str, agent: str | None = None, **values: int | str |
 
 def add_tags(*directives: str, agent: str | None = None, **values: int | str | date | None) -> None:
     """Tag the current response, from inside a view. Outside a request it only checks its arguments."""
-    if tags := make_tags(directives, agent, values):
-        record(Mark(Level.ADD_TAGS, "add_tags()", tags))
+    mark = shared_mark(Level.ADD_TAGS, "add_tags()", make_tags(directives, agent, values))
+    if not mark.tags:
+        return
+    request = serving.get()
+    if request and request.is_too_late_for_tags and mark not in request.marks:
+        raise RuntimeError(
+            "add_tags() came after the response's headers were sent. Call it before the view returns its stream, "
+            "or decorate the view."
+        )
+    if in_progress and _is_on_a_thread_without_context():
+        raise RuntimeError(
+            "add_tags() cannot tell which request this thread works for. Call it in the view itself, or start the "
+            "thread's work with asyncio.to_thread() or contextvars.copy_context().run()."
+        )
+    record(mark)
+
+
+def _is_on_a_thread_without_context() -> bool:
+    """As an executor's threads are. Websockets and start-up code run on a loop, and sitemap sources on our threads."""
+    thread, asyncio = threading.current_thread(), sys.modules.get("asyncio")
+    if serving.get(False) is not False or thread is threading.main_thread() or thread.name == "robots_middleware":
+        return False
+    return not (asyncio and asyncio._get_running_loop())
 
 
 noindex = robots_tag("noindex")

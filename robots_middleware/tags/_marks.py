@@ -1,25 +1,25 @@
 """Marks: what a decorator leaves on a view, a class or a router, and how they are found again.
 
-A marked thing records its mark on the request when it runs, which works under any framework. It also carries the mark
-as a label. An adapter reads that where the framework chose a view which then did not run, as on a validation error.
+A marked thing carries its mark as a label, which an adapter reads off the route that the framework matched. It also
+reports the mark when it runs. That covers frameworks whose routes we cannot see, and views that call one another.
 """
 
 import functools
 from collections.abc import Callable, Container, Iterable, Iterator
+from contextlib import suppress
 from enum import IntEnum
-from types import CodeType, FrameType, FunctionType
-from typing import Any, NamedTuple, TypeAlias
+from types import FunctionType
+from typing import Any, Protocol, TypeAlias
+from weakref import WeakSet
 
-from .._plumbing.request import serving
+from .._plumbing.packages import installed_package
 from ._directives import Tags
 
 _LABEL = "_robots_marks"
 _WRAPPERS = "_robots_wrappers"
 # The methods through which frameworks call a class. Wagtail's pages have `serve`.
 DISPATCHERS = ("dispatch", "dispatch_request", "serve", "__call__")
-
-# Goes up with each new mark. While it is 0 no route is looked at, and what was worked out under a lower one is stale.
-generation = 0
+_TAKES_ANY_ARGUMENTS = 0x04 | 0x08  # the flags of a function's code for *args and **kwargs
 
 
 class Level(IntEnum):
@@ -33,17 +33,19 @@ class Level(IntEnum):
     ADD_TAGS = 5
 
 
-_DECORATORS = Level.CLASS, Level.VIEW
+class Mark:
+    """Not a tuple, since each tagged response looks its marks up, and a tuple works its hash out anew each time."""
 
+    __slots__ = ("level", "listing", "source", "tags")
 
-class Mark(NamedTuple):
-    level: Level
-    source: str  # where it was set, for explanations
-    tags: Tags
-    listing: Any = None  # what @in_sitemap was given
+    def __init__(self, level: Level, source: str, tags: Tags, listing: Any = None) -> None:
+        """`source` says where it was set, for explanations. `listing` is what @in_sitemap was given."""
+        self.level, self.source, self.tags, self.listing = level, source, tags, listing
 
 
 Marks: TypeAlias = tuple[Mark, ...]
+# For marks that may be made anew for each request, as those of add_tags are.
+shared_mark = functools.lru_cache(maxsize=1024)(Mark)
 
 
 def in_order(marks: Marks) -> Marks:
@@ -51,19 +53,23 @@ def in_order(marks: Marks) -> Marks:
     return tuple(sorted(marks, key=lambda mark: mark.level))
 
 
-def record(mark: Mark) -> None:
-    """Note on the current request, if there is one, that it has met this mark."""
-    if current := serving.get():
-        request = current[0]
-        # Of two marks on one level the later counts. A view's outer decorator was applied later, but runs first.
-        request.marks = (mark, *request.marks) if mark.level in _DECORATORS else (*request.marks, mark)
-        request.on_mark(mark)
+class KeepsMarks(Protocol):
+    def forget_marks(self) -> None: ...
 
 
-def label(target: object, marks: Marks) -> None:
-    global generation
+# Whatever remembers the marks of routes. Each is told when something that may have a route gets another mark.
+keepers: WeakSet[KeepsMarks] = WeakSet()
+
+
+def _tell_keepers() -> None:
+    for keeper in list(keepers):
+        keeper.forget_marks()
+
+
+def label(target: object, marks: Marks, *, is_new: bool = False) -> None:
     setattr(target, _LABEL, marks)
-    generation += 1
+    if not is_new:
+        _tell_keepers()
 
 
 def marks_on(target: object) -> Marks:
@@ -78,9 +84,38 @@ def layers_of(view: object) -> Iterator[Any]:
     """The view and whatever it wraps, from the outside in."""
     for _ in range(50):
         yield view
-        view = view.func if isinstance(view, functools.partial) else getattr(view, "__wrapped__", None)
+        view = view.func if isinstance(view, functools.partial) else getattr(view, "__wrapped__", None) or _held(view)
         if view is None:
             return
+
+
+def _held(wrapper: object) -> object:
+    """The view in the closure of a decorator that does without functools.wraps, as FastHTML's and DRF's do.
+
+    A page may also hold a view that it merely uses. Such a page is written beside that view, or is no generic wrapper.
+    """
+    if not (isinstance(wrapper, FunctionType) and wrapper.__closure__):
+        return None
+    code, held = wrapper.__code__, []
+    is_renamed = wrapper.__name__ != code.co_name
+    if not (code.co_flags & _TAKES_ANY_ARGUMENTS or is_renamed or installed_package(wrapper.__module__)):
+        return None
+    for cell in wrapper.__closure__:
+        with suppress(ValueError):  # The cell is still empty.
+            value = cell.cell_contents
+            if isinstance(value, FunctionType) or (isinstance(value, functools.partial) and marks_on(value)):
+                scope = getattr(value, "__qualname__", "").rpartition("<locals>")[0]
+                held += [] if scope and code.co_qualname.startswith(scope) else [value]
+    if len(held) > 1 and installed_package(wrapper.__module__):
+        # A library's wrapper also holds helpers, its own or the site's.
+        marked = [value for value in held if marks_on(value) or wrappers_of(value)]
+        held = marked or [value for value in held if not installed_package(value.__module__)][-1:]
+    return held[0] if len(held) == 1 else None
+
+
+def module_of(view: object) -> str | None:
+    """Where the view itself was written, whatever wraps it."""
+    return getattr([*layers_of(view)][-1], "__module__", None)
 
 
 def view_marks(
@@ -93,61 +128,37 @@ def view_marks(
     marks: Marks = ()
     if cls is not None:
         method = getattr(cls, handler, None) or (getattr(cls, "get", None) if handler == "head" else None)
-        marks = class_marks(cls) + marks_on(method)
+        marks = class_marks(cls) + labels_in(method)
         for name in DISPATCHERS:
             marks += tuple(mark for mark in marks_on(getattr(cls, name, None)) if mark.level is Level.VIEW)
     if view is not cls:
-        marks += next(filter(None, map(marks_on, layers_of(view))), ())
-    return marks if routed is None else marks + tuple(_marks_from_above(view, routed))
+        marks += labels_in(view)
+    if routed is not None:
+        late = dict.fromkeys(wrapper for layer in layers_of(view) for wrapper in wrappers_of(layer))
+        marks += tuple(marks_on(wrapper)[-1] for wrapper in late if id(wrapper) not in routed())
+    return marks
+
+
+def labels_in(view: object) -> Marks:
+    """From the innermost layer out. A wrapper often repeats the label of what it wraps."""
+    return tuple(dict.fromkeys(mark for layer in layers_of(view) for mark in reversed(marks_on(layer))))[::-1]
 
 
 # A decorator that stands above the route decorator wraps the view too late: the route already has the bare view.
 # So the view is told of the wrapper, and its marks count unless that wrapper has a route of its own.
 
 
-def note_wrapper(view: Any, wrapper: object, caller: FrameType) -> None:
-    name = getattr(view, "__name__", "")
-    if _is_decorating(caller, name):
-        entry: tuple[object, FrameType | None] = wrapper, None
-    elif isinstance(view, FunctionType) and caller.f_locals.get(name) is view:
-        # `view = noindex(view)` means what the decorator would. Whether it is assigned so can only be seen later.
-        entry = wrapper, caller
-    else:
-        return
+def note_wrapper(view: Any, wrapper: object) -> None:
     for layer in layers_of(view):
         if layer is view or isinstance(layer, FunctionType):
             # functools.wraps copies attributes to other functions, so the list says whose it is.
-            vars(layer)[_WRAPPERS] = layer, [*_wrappers_of(layer)[-20:], entry]
+            vars(layer)[_WRAPPERS] = layer, [*wrappers_of(layer)[-20:], wrapper]
+    _tell_keepers()
 
 
-def _is_decorating(caller: FrameType, name: str) -> bool:
-    """Whether the caller is at the decorator lines of a function, or is itself a decorator on the one of this name."""
-    frame: FrameType | None = caller
-    for _ in range(4):
-        if frame is None:
-            break
-        line = frame.f_lineno
-        # A function's first line is that of its first decorator. Lambdas have names in angle brackets.
-        for code in reversed(frame.f_code.co_consts):
-            if type(code) is CodeType and code.co_firstlineno <= line:
-                may_be_it = code.co_name == name or (frame is caller and code.co_name[0] != "<")
-                if may_be_it and any((number or 0) >= line for *_, number in code.co_lines()):
-                    return True
-                break
-        frame = frame.f_back
-    return False
-
-
-def _wrappers_of(view: object) -> list[tuple[object, FrameType | None]]:
+def wrappers_of(view: object) -> list[object]:
     owner, wrappers = getattr(view, "__dict__", {}).get(_WRAPPERS, (None, []))
     return wrappers if owner is view else []
-
-
-def _marks_from_above(view: Any, routed: Callable[[], Container[int]]) -> Iterator[Mark]:
-    for wrapper, caller in _wrappers_of(view):
-        took_its_name = caller is None or wrapper in layers_of(caller.f_locals.get(view.__name__))
-        if took_its_name and id(wrapper) not in routed():
-            yield marks_on(wrapper)[-1]
 
 
 def routed_ids(views: Iterable[object]) -> set[int]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from itertools import filterfalse
 
+from .._plumbing import clock
 from ._directives import FLAGS, LIFTS, VALUED, Directive, Tags, parse
 
 HEADER = "X-Robots-Tag"
@@ -83,5 +84,14 @@ def is_noindex(tags: Tags) -> bool:
     return Directive("", "noindex") in tags
 
 
+def has_expired(tags: Tags) -> bool:
+    """Whether `unavailable_after` has passed. Its strictness is the negative of its time."""
+    return any(tag.name == "unavailable_after" and not tag.agent and -tag.strictness < clock.now() for tag in tags)
+
+
+def hides_page(tags: Tags) -> bool:
+    return is_noindex(tags) or has_expired(tags)
+
+
 def bears_on_indexing(tags: Tags) -> bool:
-    return any(directive.name in ("noindex", "index", "all") for directive in tags)
+    return any(directive.name in ("noindex", "index", "all") for directive in tags) or has_expired(tags)

@@ -8,7 +8,6 @@ from .._plumbing.errors import PolicyError
 from .._plumbing.patterns import PatternIndex, check_pattern, normalize_pattern, routed_spellings
 from .._plumbing.urls import PLAIN_CHARACTERS
 from ._decorators import make_tags
-from ._marker import Marker
 from ._marks import Level, Mark, Marks
 
 _MEDIA_TYPE = re.compile(
@@ -28,7 +27,7 @@ class TagTable:
             if not isinstance(key, str):
                 raise PolicyError(f"tags: the key {key!r} must be a string: a path pattern or a media type")
             try:
-                tags = value._tags if isinstance(value, Marker) else make_tags([value], None, {})
+                tags = make_tags([value], None, {})
             except PolicyError as error:
                 raise PolicyError(f"tags[{key!r}]: {error}") from None
             source = f"tags[{key!r}]"
@@ -76,6 +75,15 @@ class TagTable:
         """From the shortest pattern to the longest."""
         found = self._matches(target)
         return tuple(sorted(found, key=self._place.__getitem__)) if len(found) > 1 else found
+
+    def for_extension(self, path: str) -> Marks:
+        """Those of the media type that a file of this name is sent with."""
+        if not (self.by_media_type and "." in path):
+            return ()
+        import mimetypes
+
+        media_type, compression = mimetypes.guess_type(path.rpartition("/")[2].rpartition(":")[2], strict=False)
+        return self.for_content_type(media_type) if media_type and not compression else ()
 
     def _for_content_type(self, content_type: str) -> Marks:
         media_type = content_type.partition(";")[0].strip().lower()

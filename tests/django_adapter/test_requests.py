@@ -104,7 +104,7 @@ def test_drf_viewsets_and_actions(project):
     client = project(path("api/", include(router.urls)), policy=listing(discover=True))
     assert client.get("/api/things/mine/").status == 403
     assert tags(client, "/api/things/", "/api/things/mine/") == ["nofollow", "noindex, nofollow"]
-    assert listed(client) == ["/api/things/"]
+    assert listed(client) == []  # DRF's views are csrf_exempt
 
 
 @pytest.mark.parametrize("site_wide", [True, False])

@@ -182,10 +182,10 @@ def test_a_sitemap_class_gets_a_request_for_the_origin(project):
     assert listed(project(policy=listing(ByRequest), ALLOWED_HOSTS=["internal.test"])) == ["/port-443"]
 
 
-def test_a_test_can_read_a_large_sitemap_as_it_reads_a_small_one(configure):
+def test_a_large_sitemap_is_a_stream(configure):
     configure(ROBOTS_POLICY=listing([f"/{number:0100}" for number in range(5000)]))
     response = DjangoClient().get("/sitemap.xml")
-    assert (response.streaming, response.content.count(b"<loc>"), response.text.count("<loc>")) == (True, 5000, 5000)
+    assert (response.streaming, response.getvalue().count(b"<loc>")) == (True, 5000)
 
 
 def test_a_contrib_sitemap_needs_the_django_adapter():

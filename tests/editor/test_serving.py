@@ -14,7 +14,7 @@ from django.db.backends.signals import connection_created
 from django.test import Client as DjangoClient
 
 from robots_middleware import Group, Policy
-from robots_middleware._engine.rulebook import ServedRulebook
+from robots_middleware._site.matcher import ServedMatcher
 from robots_middleware.django.editor import _cache
 
 from ..support.clients import GOOGLEBOT, GPTBOT, ORIGIN, Client, eventually
@@ -125,7 +125,7 @@ def test_rules_that_were_reloaded_are_not_kept(texts, configure):
         policy.refresh()
         assert BAN in client.get("/robots.txt").text
     gc.collect()
-    assert sum(type(kept) is ServedRulebook and "reloaded often" in kept.text for kept in gc.get_objects()) == 2
+    assert sum(type(kept) is ServedMatcher and "reloaded often" in kept.text for kept in gc.get_objects()) == 2
 
 
 def test_a_save_reaches_every_worker(tmp_path):

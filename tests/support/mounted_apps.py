@@ -30,7 +30,8 @@ blog_naming_scrapy = robots_middleware.wsgi.RobotsMiddleware(werkzeug_app.site, 
 def blog_with_block_list():
     from ..test_bots import BLOCK_LIST
 
-    public = (Path(os.environ["ROBOTS_TEST_DATA"]) / "ai-bots.tsv").read_text("utf-8").splitlines()[1:]
+    data = os.environ.get("ROBOTS_TEST_DATA")
+    public = (Path(data) / "ai-bots.tsv").read_text("utf-8").splitlines()[1:] if data else ["GPTBot"]
     names = [*BLOCK_LIST, *(row.split("\t")[0] for row in public)]
     rules = RobotsTxt.parse("".join(f"User-agent: {name}\nDisallow: /\n" for name in names))
     return robots_middleware.wsgi.RobotsMiddleware(werkzeug_app.site, Policy(rules=rules, enforce=True))

@@ -111,11 +111,33 @@ def fastapi_app(policy, pages, configure):
 
 def flask_app(policy, pages, configure):
     app = flask.Flask(__name__, static_folder=None)
-    robots_middleware.flask.Robots(app, policy)
+    if policy:
+        robots_middleware.flask.Robots(app, policy)
     for number, page in enumerate(pages):
         view = _decorated(page, _view(page, lambda body, headers: (body, headers), NotFound))
         app.add_url_rule(_template(page, r"<\1>", "/<path:rest>"), f"view{number}", view, methods=METHODS)
     return app
+
+
+def _behind_a_plain_adapter(build, adapter):
+    def build_wrapped(policy, pages, configure):
+        return getattr(robots_middleware, adapter).RobotsMiddleware(build(pages, configure), policy)
+
+    return build_wrapped
+
+
+def _bare_fastapi(pages, configure):
+    app = fastapi_app(None, pages, configure)
+    app.user_middleware.clear()
+    return app
+
+
+def _bare_django(handler):
+    def build(pages, configure):
+        configure(MIDDLEWARE=[])
+        return _django(handler)(None, pages, configure)
+
+    return build
 
 
 def urlconf(*patterns):
@@ -142,4 +164,11 @@ BUILDERS = {
     "flask": flask_app,
     "django-wsgi": _django(WSGIHandler),
     "django-asgi": _django(ASGIHandler),
+}
+# Frameworks that we know, behind the adapters for any app.
+WRAPPED = {
+    "fastapi-wrapped": _behind_a_plain_adapter(_bare_fastapi, "asgi"),
+    "flask-wrapped": _behind_a_plain_adapter(lambda pages, configure: flask_app(None, pages, configure), "wsgi"),
+    "django-wsgi-wrapped": _behind_a_plain_adapter(_bare_django(WSGIHandler), "wsgi"),
+    "django-asgi-wrapped": _behind_a_plain_adapter(_bare_django(ASGIHandler), "asgi"),
 }

@@ -11,7 +11,10 @@ KINDS = {
     "site-closed": (ERROR, "Remove the rule or the tag. For a staging site, use Policy(indexable=False) instead."),
     "engine-blocked": (WARNING, "Remove the rule or the tag, unless you mean to leave that search engine."),
     "groups-fused": (ERROR, "End the first group with a rule line; an empty 'Disallow:' will do."),
-    "group-escapes": (WARNING, "A named group replaces '*'. Repeat those rules in it, or use Group(inherit=True)."),
+    "group-escapes": (
+        WARNING,
+        "A named group replaces '*'. Repeat those rules in it; in code, Group(inherit=True) does.",
+    ),
     "assets-blocked": (WARNING, "Allow CSS and scripts: search engines render a page before they rank it."),
     "misspelt-key": (WARNING, "Write the key as the standard does, followed by a colon."),
     "unreadable-line": (WARNING, "Write it as 'Key: value', or start it with '#'."),

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from ..._engine.rulebook import Rulebook
 from ..._plumbing.training_signal import TRAINING_SIGNAL
 from ..._plumbing.urls import normal_target
+from ..._site.matcher import Matcher
 from ...bots._catalogue import CRAWLER_PURPOSES, catalogue, peoples_names
 from ...bots._user_agent import BROWSER_STARTS, PLATFORM_WORDS
 from ...robots_txt._lines import ALLOW, DISALLOW
@@ -21,8 +21,8 @@ _ASSET_FOLDERS = ("/~/", "/static/", "/assets/", "/css/", "/js/", "/_next/static
 _MOST_SAMPLES = 200_000
 
 
-def section_of(rules: Rulebook, agent: str) -> Section:
-    return rules.reading(agent).section
+def section_of(rules: Matcher, agent: str) -> Section:
+    return rules.group_for(agent).section
 
 
 def is_closed(section: Section) -> bool:
@@ -31,7 +31,7 @@ def is_closed(section: Section) -> bool:
 
 
 def check_meaning(
-    rules: Rulebook,
+    rules: Matcher,
     source: str,
     *,
     live: bool = True,
@@ -46,7 +46,7 @@ def check_meaning(
     yield from _check_names(rules, source)
 
 
-def _check_consent(rules: Rulebook, source: str) -> Iterator[Finding]:
+def _check_consent(rules: Matcher, source: str) -> Iterator[Finding]:
     groups = rules.sections.by_token
     if TRAINING_SIGNAL in groups and not is_closed(section := groups[TRAINING_SIGNAL]):
         agents = (line for block in groups.blocks[TRAINING_SIGNAL] for line in block.agents)
@@ -58,7 +58,7 @@ def _check_consent(rules: Rulebook, source: str) -> Iterator[Finding]:
         yield Finding("training-consent", source, message, line.number)
 
 
-def _check_names(rules: Rulebook, source: str) -> Iterator[Finding]:
+def _check_names(rules: Matcher, source: str) -> Iterator[Finding]:
     for block in rules.sections.blocks:
         for line in block.agents if any(rule.kind == DISALLOW and rule.value for rule in block.rules) else ():
             token, name = name_in(line.value), whole_name_in(line.value)
@@ -75,7 +75,7 @@ def _check_names(rules: Rulebook, source: str) -> Iterator[Finding]:
             yield Finding("name-not-enforced", source, message, line.number)
 
 
-def _check_engines(rules: Rulebook, source: str) -> Iterator[Finding]:
+def _check_engines(rules: Matcher, source: str) -> Iterator[Finding]:
     closed = [name for name in MAIN_ENGINES if is_closed(section_of(rules, name))]
     if closed and (rule := section_of(rules, closed[0]).winner("/")):
         everyone, *named = map(is_closed, rules.search_sections())
@@ -99,7 +99,7 @@ def _check_assets(section: Section, source: str, folders: Sequence[str]) -> Iter
                 yield Finding("assets-blocked", source, message, rule.line.number)
 
 
-def _check_escapes(rules: Rulebook, source: str, note: Callable[[str], object]) -> Iterator[Finding]:
+def _check_escapes(rules: Matcher, source: str, note: Callable[[str], object]) -> Iterator[Finding]:
     everyone = rules.sections.everyone
     # Where '*' is shut out of everything, a named group is there in order to differ.
     if not everyone.allows(ANY_PAGE):
@@ -132,8 +132,8 @@ def _obeys_star(name: str) -> bool:
     return entry is None or (entry.bot.purpose in CRAWLER_PURPOSES and not entry.ignores_star)
 
 
-def check_sitemaps_open(rulebook: Rulebook, source: str, urls: Iterable[str]) -> Iterator[Finding]:
-    section = section_of(rulebook, "Googlebot")
+def check_sitemaps_open(matcher: Matcher, source: str, urls: Iterable[str]) -> Iterator[Finding]:
+    section = section_of(matcher, "Googlebot")
     for rule in map(section.winner, map(normal_target, urls)) if section.allows("/") else ():
         if rule and not rule.allow:
             yield Finding("sitemap-blocked", source, f"{quoted(rule.line)} covers the sitemap.", rule.line.number)

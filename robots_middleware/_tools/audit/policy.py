@@ -1,16 +1,15 @@
 """Mistakes that show only when the rules, the tags, the routes and the sitemap are put side by side."""
 
-import gc
 import os
 import re
 from collections.abc import Callable, Iterator
 from urllib.parse import unquote
 
-from ..._engine.rulebook import ServedRulebook
+from ..._site.matcher import ServedMatcher
 from ...robots_txt._document import RobotsTxt, named
-from ...tags._idle import idle_marks
 from ...tags._marks import Level
 from ...tags._merge import is_noindex
+from ...tags._registry import unused_marks
 from ..apps import SiteView
 from ..crawling.markup import hides_from
 from ..explanation import sample
@@ -23,9 +22,9 @@ _ROUTE_ARGUMENT = re.compile(r"(?<=/)(?:\{[\w:]+\}|<[\w:]+>)")
 
 
 def check_policy(
-    view: SiteView, rulebook: ServedRulebook | None, note: Callable[[str], object] = lambda text: None
+    view: SiteView, matcher: ServedMatcher | None, note: Callable[[str], object] = lambda text: None
 ) -> Iterator[Finding]:
-    """Runs none of the user's callables. Without a rulebook, the checks that need the rules are left out."""
+    """Runs none of the user's callables. Without a matcher, the checks that need the rules are left out."""
     site, settings, mount = view.site, view.settings, view.mount
     if settings.indexable and settings.origin is None:
         message = "Absolute URLs take each request's scheme and host, which a proxy may have changed."
@@ -35,18 +34,18 @@ def check_policy(
     yield from _check_shadows(view)
     yield from _check_tag_patterns(view)
     yield from _check_marks()
-    if rulebook is None:
+    if matcher is None:
         return
-    in_files = [finding for part in rulebook.parts if isinstance(part, RobotsTxt) for finding in check_syntax(part)]
+    in_files = [finding for part in matcher.parts if isinstance(part, RobotsTxt) for finding in check_syntax(part)]
     yield from in_files
     # A file's mistakes are reported at the file's own lines. What is left came from a Group.
     known = {(finding.id, finding.message) for finding in in_files}
-    yield from (f for f in check_syntax(named(rulebook.text, SERVED), note) if (f.id, f.message) not in known)
+    yield from (f for f in check_syntax(named(matcher.text, SERVED), note) if (f.id, f.message) not in known)
     assets = [mount + prefix for prefix in site.framework.static_prefixes()]
-    yield from check_meaning(rulebook, SERVED, live=settings.indexable, assets=assets, note=note)
-    yield from _check_hidden_noindex(view, rulebook)
-    yield from _check_route_syntax(rulebook)
-    yield from check_sitemaps_open(rulebook, SERVED, [f"{mount}/sitemap.xml"] if view.has_sitemap else [])
+    yield from check_meaning(matcher, SERVED, live=settings.indexable, assets=assets, note=note)
+    yield from _check_hidden_noindex(view, matcher)
+    yield from _check_route_syntax(matcher)
+    yield from check_sitemaps_open(matcher, SERVED, [f"{mount}/sitemap.xml"] if view.has_sitemap else [])
 
 
 def _is_noindex(view: SiteView, target: str) -> bool:
@@ -74,14 +73,11 @@ def _check_all_noindex(view: SiteView) -> Iterator[Finding]:
 
 
 def _check_marks() -> Iterator[Finding]:
-    if any(idle_marks()):
-        # A class that nothing uses any more lingers until it is collected.
-        gc.collect()
-    return (Finding("mark-unused", source, f"This mark has no effect. {problem}") for source, problem in idle_marks())
+    return (Finding("mark-unused", source, problem[0].upper() + problem[1:]) for source, problem in unused_marks())
 
 
-def _check_hidden_noindex(view: SiteView, rulebook: ServedRulebook) -> Iterator[Finding]:
-    site, section, routes = view.site, section_of(rulebook, "Googlebot"), view.route_table.routes
+def _check_hidden_noindex(view: SiteView, matcher: ServedMatcher) -> Iterator[Finding]:
+    site, section, routes = view.site, section_of(matcher, "Googlebot"), view.route_table.routes
     hidden = [(view.mount + sample(r.pattern), r.template) for r in routes if is_noindex(view.route_tags(r))]
     patterns = [pattern for pattern, _ in site.settings.tags.by_pattern]
     patterns += [pattern for pattern, rule in section.patterns() if not rule.allow]
@@ -95,8 +91,8 @@ def _check_hidden_noindex(view: SiteView, rulebook: ServedRulebook) -> Iterator[
             yield Finding("noindex-hidden", SERVED, message, rule.line.number)
 
 
-def _check_route_syntax(rulebook: ServedRulebook) -> Iterator[Finding]:
-    for block in rulebook.sections.blocks:
+def _check_route_syntax(matcher: ServedMatcher) -> Iterator[Finding]:
+    for block in matcher.sections.blocks:
         for line in block.rules:
             if argument := _ROUTE_ARGUMENT.search(unquote(line.value)):
                 message = f"{quoted(line)} matches '{argument[0]:.40}' as text: robots.txt has no arguments."
@@ -104,7 +100,11 @@ def _check_route_syntax(rulebook: ServedRulebook) -> Iterator[Finding]:
 
 
 def _check_shadows(view: SiteView) -> Iterator[Finding]:
-    site, is_ours = view.site, view.engine.files.at
+    site, fixed = view.site, view.site.fixed_rules
+
+    def is_ours(path: str) -> object:
+        return view.engine.files.at(path) and not (path == SERVED and fixed and site.states_no_rules(fixed))
+
     for route in view.route_table.routes:
         if is_ours(route.template):
             yield Finding(

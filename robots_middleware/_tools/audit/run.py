@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
-from ..._engine.rulebook import ServedRulebook
-from ..._plumbing.urls import normal_target, routed
-from ...sitemap._locations import UNKNOWN_ORIGIN
+from ..._plumbing.urls import UNKNOWN_ORIGIN, normal_target, routed
+from ..._site.matcher import ServedMatcher
 from ...sitemap._snapshot import Snapshot
 from ..apps import AppTarget, SiteView
 from ..crawling import sitemap_files
@@ -38,13 +37,13 @@ def _check_file(target: FileTarget, fetching: Fetching | None, note: Note) -> It
     if problem:
         yield Finding("file-missing" if problem.allows else "file-unreachable", document._source, str(problem))
     yield from check_syntax(document, note)
-    yield from check_meaning(target.rulebook, document._source, note=note)
+    yield from check_meaning(target.matcher, document._source, note=note)
     own_sitemaps = [url for url in target.sitemap_urls if origin and sitemap_files.is_on(url, origin)]
-    yield from check_sitemaps_open(target.rulebook, document._source, own_sitemaps)
+    yield from check_sitemaps_open(target.matcher, document._source, own_sitemaps)
     if fetching and origin and problem and not problem.allows:
         yield Finding("fetch-incomplete", origin, "Nothing was requested, since robots.txt cannot be had.")
     elif fetching and origin:
-        allows = section_of(target.rulebook, "Googlebot").allows
+        allows = section_of(target.matcher, "Googlebot").allows
         site = Reachable(origin, over_the_network(origin), lambda url: allows(normal_target(url)), target.sitemap_urls)
         yield from check_by_fetching(site, fetching, note)
 
@@ -53,12 +52,12 @@ def _check_view(view: SiteView, fetching: Fetching | None, note: Note) -> Iterat
     if not view.settings.indexable:
         note("This site is hidden: with indexable=False, every page is noindex and there is no sitemap.")
     try:
-        rulebook = view.rulebook
+        matcher = view.published
     except Exception as error:
-        rulebook = None
+        matcher = None
         yield Finding("rules-failed", "Policy(rules=...)", f"The rules cannot be loaded: {error!r}.")
-    yield from check_policy(view, rulebook, note)
-    if rulebook is None:
+    yield from check_policy(view, matcher, note)
+    if matcher is None:
         return
     snapshot = None
     if view.has_sitemap:
@@ -69,25 +68,25 @@ def _check_view(view: SiteView, fetching: Fetching | None, note: Note) -> Iterat
         else:
             yield from check_built(builder, view.mount)
     if fetching:
-        found = check_by_fetching(_in_process(view, rulebook, snapshot), fetching, note)
+        found = check_by_fetching(_in_process(view, matcher, snapshot), fetching, note)
         # `check_built` has seen the sitemap's own codes.
         known = builder.report.languages if snapshot else {}
         yield from (f for f in found if f.id != "hreflang-unsupported" or not any(repr(c) in f.message for c in known))
 
 
-def _in_process(view: SiteView, rulebook: ServedRulebook, snapshot: Snapshot | None) -> Reachable:
+def _in_process(view: SiteView, matcher: ServedMatcher, snapshot: Snapshot | None) -> Reachable:
     assert view.running is not None
     host = view.host or view.site.host_key.replace("*", "localhost" if view.site.host_key == "*" else "www")
     origin = view.settings.origin or f"https://{host or 'localhost'}"
     own = f"{origin}{view.mount}/sitemap.xml"
     texts = (b"".join(file.chunks()) for file in (snapshot.pages() if snapshot else ()))
     built = (sitemap_files.parse(own, text.replace(UNKNOWN_ORIGIN.encode(), origin.encode())) for text in texts)
-    allows = section_of(rulebook, "Googlebot").allows
+    allows = section_of(matcher, "Googlebot").allows
     return Reachable(
         origin,
         view.running.get_each,
         lambda target: allows(routed(target)),
-        sorted(rulebook.sitemap_urls - {own} if view.has_sitemap else rulebook.sitemap_urls),
+        sorted(matcher.sitemap_urls - {own} if view.has_sitemap else matcher.sitemap_urls),
         built if view.has_sitemap else None,
         view.mount,
         is_in_process=True,

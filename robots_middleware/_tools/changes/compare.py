@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from ..._plumbing.urls import normal_target
 from .change import Change, Gravity
-from .crawling import Readings, crawl_changes, line_changes
+from .crawling import GroupMatches, crawl_changes, line_changes
 from .description import Code, Description
 from .refusals import newly_verified, refusal_changes
 from .tagging import Tagger, tag_changes
@@ -16,21 +16,24 @@ def compare(old: Description, new: Description, note: Callable[[str], object] = 
     budget, changes = Budget(), list[Change]()
     old_code, new_code = old.code, new.code
     if old.robots_txt is None or new.robots_txt is None:
-        note("The rules come from a callable, which a lock does not run, so they were not compared.")
+        summary = (
+            "The lock is from a release that left out rules from a callable, so they cannot be compared. Lock again"
+        )
+        changes.append(Change("unproven", Gravity.UNPROVEN, summary))
     else:
-        readings = Readings(old.document, new.document)
-        changes += crawl_changes(readings, budget)
+        group_matches = GroupMatches(old.document, new.document)
+        changes += crawl_changes(group_matches, budget)
         # Without an origin, an app writes its Sitemap line anew for each request.
         is_one_sided = bool(old_code) != bool(new_code) and not any(
             code and code.origin for code in (old_code, new_code)
         )
         if is_one_sided:
             note("The policy has no origin, so the Sitemap lines were not compared.")
-        changes += line_changes(readings, sitemaps=not is_one_sided)
+        changes += line_changes(group_matches, sitemaps=not is_one_sided)
         if old_code and new_code:
-            changes += refusal_changes(readings, old_code.enforcement, new_code.enforcement, budget)
+            changes += refusal_changes(group_matches, old_code.enforcement, new_code.enforcement, budget)
     if old_code and new_code:
-        changes += _setting_changes(old, new, old_code, new_code)
+        changes += _setting_changes(old_code, new_code)
         with_routes = old_code.routes is not None and new_code.routes is not None
         if not with_routes:
             note("The app's routes cannot be seen here, so decorators' tags were not compared.")
@@ -51,7 +54,7 @@ def compare(old: Description, new: Description, note: Callable[[str], object] = 
     return sorted(changes, key=lambda change: change.gravity)
 
 
-def _setting_changes(old: Description, new: Description, old_code: Code, new_code: Code) -> Iterator[Change]:
+def _setting_changes(old_code: Code, new_code: Code) -> Iterator[Change]:
     if old_code.indexable != new_code.indexable:
         outcome = "may now be indexed" if new_code.indexable else "is now hidden from search"
         gravity = Gravity.EXPOSES if new_code.indexable else Gravity.LEAVES_SEARCH
@@ -59,7 +62,7 @@ def _setting_changes(old: Description, new: Description, old_code: Code, new_cod
         yield Change(
             "setting", gravity, summary, ["*"], "/", old_code.indexable, new_code.indexable, lambda target: True
         )
-    before, after = _settings(old, old_code), _settings(new, new_code)
+    before, after = _settings(old_code), _settings(new_code)
     for name in filter(after.__contains__, before):
         if before[name] != after[name]:
             gravity = Gravity.LEAVES_SEARCH if name == "origin" else Gravity.OTHER_BOTS
@@ -76,16 +79,15 @@ def _setting_changes(old: Description, new: Description, old_code: Code, new_cod
         yield from newly_verified(old_code.enforcement, new_code.enforcement)
 
 
-def _settings(site: Description, code: Code) -> dict[str, object]:
+def _settings(code: Code) -> dict[str, object]:
     settings: dict[str, object] = {"origin": code.origin, "enforce": bool(code.enforcement)}
-    settings["rules"] = "a callable" if site.robots_txt is None else "fixed"
     # With an origin, the Sitemap line shows this.
-    if code.origin is None or site.robots_txt is None:
+    if code.origin is None:
         settings["sitemap"] = code.has_sitemap
     if code.enforcement:
         settings |= code.enforcement.options
         # Exemptions from the rules are compared by their effect. They spare impostors and throttled bots too.
-        if site.robots_txt is None or code.enforcement.options["verify"] or code.enforcement.options["throttle"]:
+        if code.enforcement.options["verify"] or code.enforcement.options["throttle"]:
             settings["exempt"] = code.enforcement.exempt
     return settings
 

@@ -5,8 +5,8 @@ from functools import cache
 from itertools import islice
 from typing import TypeVar
 
-from ..._engine.reading import Reading, read_as_entry, read_as_token
 from ..._plumbing.training_signal import TRAINING_SIGNAL
+from ..._site.group_match import GroupMatch, match_entry, match_token
 from ...bots._catalogue import catalogue
 from ...robots_txt._document import RobotsTxt
 from ...robots_txt._lines import OTHER, SITEMAP, Line
@@ -22,7 +22,7 @@ _GROUP_FIELDS = ("content-signal", "content-usage", "noarchive", "nofollow", "no
 _FIRST = ("Googlebot", "bingbot")
 
 
-class Readings:
+class GroupMatches:
     """How each crawler that matters to a comparison reads the two files."""
 
     def __init__(self, old: RobotsTxt, new: RobotsTxt) -> None:
@@ -39,12 +39,12 @@ class Readings:
         )
 
     @staticmethod
-    def _read(key: str, document: RobotsTxt) -> Reading:
+    def _read(key: str, document: RobotsTxt) -> GroupMatch:
         entry = catalogue().get(key)
-        return read_as_entry(entry, document._sections) if entry else read_as_token(key, document._sections)
+        return match_entry(entry, document._sections) if entry else match_token(key, document._sections)
 
-    def differing(self, aspect: Callable[[Reading, RobotsTxt], T]) -> dict[tuple[T, T], list[str]]:
-        """The bots for which an aspect of their reading has changed, by its old and new value."""
+    def differing(self, aspect: Callable[[GroupMatch, RobotsTxt], T]) -> dict[tuple[T, T], list[str]]:
+        """The bots for which an aspect of their group has changed, by its old and new value."""
         found: dict[tuple[T, T], list[str]] = {}
         for name, (before, after) in self.by_bot.items():
             pair = aspect(before, self.old), aspect(after, self.new)
@@ -53,8 +53,8 @@ class Readings:
         return found
 
 
-def crawl_changes(readings: Readings, budget: Budget) -> Iterator[Change]:
-    pairs = readings.differing(lambda reading, _: readings.rule_set(reading.section))
+def crawl_changes(group_matches: GroupMatches, budget: Budget) -> Iterator[Change]:
+    pairs = group_matches.differing(lambda group_match, _: group_matches.rule_set(group_match.section))
     found: dict[tuple[bool, str, str], list[tuple[RuleSet, RuleSet, Weighed]]] = {}
     unfinished: dict[tuple[RuleSet, RuleSet], None] = {}
     for closes in (True, False):
@@ -69,7 +69,7 @@ def crawl_changes(readings: Readings, budget: Budget) -> Iterator[Change]:
                     unfinished[pair] = None
             except OutOfSteps:
                 unfinished[pair] = None
-    order = {name: place for place, name in enumerate(readings.by_bot)}
+    order = {name: place for place, name in enumerate(group_matches.by_bot)}
 
     def bots_of(chosen: Iterable[tuple[RuleSet, RuleSet]]) -> list[str]:
         return sorted({name for pair in chosen for name in pairs[pair]}, key=order.__getitem__)
@@ -100,9 +100,9 @@ def _crawl_change(
     return Change("crawl", gravity, summary, bots, example, *verdicts, affects)
 
 
-def line_changes(readings: Readings, *, sitemaps: bool) -> Iterator[Change]:
+def line_changes(group_matches: GroupMatches, *, sitemaps: bool) -> Iterator[Change]:
     """The lines that are neither Allow nor Disallow. Without `sitemaps`, Sitemap lines are left out."""
-    for (before, after), bots in readings.differing(lambda reading, _: reading.delay).items():
+    for (before, after), bots in group_matches.differing(lambda group_match, _: group_match.delay).items():
         was, now = (f"{delay:g} s" if delay else "none" for delay in (before, after))
         yield Change(
             "setting",
@@ -119,7 +119,9 @@ def line_changes(readings: Readings, *, sitemaps: bool) -> Iterator[Change]:
         blocks = document._sections.by_token.blocks.get((group or "").lower(), ())
         return _meanings(line for block in blocks for line in block.fields if line.key.lower() in _GROUP_FIELDS)
 
-    for (old, new), bots in readings.differing(lambda reading, document: group_fields(reading.group, document)).items():
+    for (old, new), bots in group_matches.differing(
+        lambda group_match, document: group_fields(group_match.group, document)
+    ).items():
         yield from _lines_changed(old, new, bots)
 
     def general(document: RobotsTxt) -> tuple[str, ...]:
@@ -134,9 +136,11 @@ def line_changes(readings: Readings, *, sitemaps: bool) -> Iterator[Change]:
         )
         return _meanings([*others, *(line for line in document._lines if line.kind == SITEMAP and sitemaps)])
 
-    yield from _lines_changed(general(readings.old), general(readings.new), [])
-    was_named, is_named = (TRAINING_SIGNAL in document._sections.by_token for document in (readings.old, readings.new))
-    named = readings.by_bot[TRAINING_SIGNAL][is_named].section
+    yield from _lines_changed(general(group_matches.old), general(group_matches.new), [])
+    was_named, is_named = (
+        TRAINING_SIGNAL in document._sections.by_token for document in (group_matches.old, group_matches.new)
+    )
+    named = group_matches.by_bot[TRAINING_SIGNAL][is_named].section
     # An open path is the same verdict as no group at all, but only a group makes it a consent.
     if was_named != is_named and (named.allows("/~") or any(rule.allow for _, rule in named.patterns())):
         summary = (

@@ -3,8 +3,8 @@
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from ..._engine.rulebook import ServedRulebook
 from ..._plumbing.errors import PolicyError
+from ..._site.matcher import ServedMatcher
 from ...bots._catalogue import Entry, catalogue
 from ...policy import NoApp
 from ...robots_txt._document import RobotsTxt
@@ -36,7 +36,7 @@ class Code(NamedTuple):
 
 class Description:
     def __init__(self, robots_txt: str | RobotsTxt | None, code: Code | None = None) -> None:
-        """`robots_txt` is None for rules from a callable that was not run, and `code` for a plain file."""
+        """`robots_txt` is None in an old lock whose rules came from a callable, and `code` for a plain file."""
         self.robots_txt, self.code = robots_txt, code
 
     @cached_property
@@ -44,11 +44,11 @@ class Description:
         return self.robots_txt if isinstance(self.robots_txt, RobotsTxt) else RobotsTxt.parse(self.robots_txt or "")
 
 
-def describe(view: SiteView, rulebook: ServedRulebook | None) -> Description:
-    settings, gate = view.settings, view.settings.gate
+def describe(view: SiteView, matcher: ServedMatcher) -> Description:
+    settings, enforcer = view.settings, view.settings.enforcer
     enforcement = None
-    if gate:
-        enforce = gate.options
+    if enforcer:
+        enforce = enforcer.options
         options = {
             "report_only": enforce._report_only,
             "status": enforce._status,
@@ -71,4 +71,4 @@ def describe(view: SiteView, rulebook: ServedRulebook | None) -> Description:
         routes,
         enforcement,
     )
-    return Description(view.engine.files.robots_txt(rulebook, settings.origin, view.mount) if rulebook else None, code)
+    return Description(view.engine.files.robots_txt(matcher, settings.origin, view.mount), code)

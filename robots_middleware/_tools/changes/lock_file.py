@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ..._engine.hosts import check_host_key
 from ..._plumbing.errors import PolicyError
 from ..._plumbing.files import write_whole
+from ..._site.hosts import check_host_key
 from ...bots._catalogue import Bot, Entry, Proof
 from ...tags._directives import parse
 from .description import Code, Description, Enforcement
@@ -47,8 +47,8 @@ def write(path: Path, sites: Sites) -> None:
 
 
 def _as_data(site: Description) -> dict[str, Any]:
-    text = site.robots_txt if isinstance(site.robots_txt, str | None) else site.document.render()
-    data: dict[str, Any] = {"robots.txt": None if text is None else text.split("\n")[:-1]}
+    text = site.robots_txt if isinstance(site.robots_txt, str) else site.document.render()
+    data: dict[str, Any] = {"robots.txt": text.split("\n")[:-1]}
     if (code := site.code) is None:
         return data
     routes = {

@@ -6,13 +6,13 @@ Where the verdict of robots.txt itself changes, that is a change of crawling, an
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from ..._engine.reading import read_as_entry
-from ..._plumbing.patterns import PatternIndex, normalize_pattern
-from ..._plumbing.urls import normal_target
+from ..._plumbing.patterns import PatternIndex
+from ..._site.exemptions import exempt_patterns
+from ..._site.group_match import match_entry
 from ...bots._user_agent import PLATFORM_WORDS
 from ...robots_txt._document import RobotsTxt
 from .change import OTHERS, Change, Gravity, in_words, includes_search
-from .crawling import Readings
+from .crawling import GroupMatches
 from .description import Enforcement
 from .witnesses import Budget, OutOfSteps, Patterns, RuleSet, example_in, narrowed
 
@@ -25,12 +25,13 @@ class _Held(NamedTuple):
 
 
 class _Side:
-    def __init__(self, document: RobotsTxt, enforcement: Enforcement | None, readings: Readings) -> None:
-        self._sections, self._rule_set = document._sections, readings.rule_set
+    def __init__(self, document: RobotsTxt, enforcement: Enforcement | None, group_matches: GroupMatches) -> None:
+        self._sections, self._rule_set = document._sections, group_matches.rule_set
         self._enforcement = enforcement if enforcement and not enforcement.options["report_only"] else None
-        licences = [normal_target(line.value) for line in document._lines if line.key.lower() == "license"]
-        exempt = [*(enforcement.exempt if enforcement else ()), *(f"{normalize_pattern(path)}$" for path in licences)]
-        self._exempt = tuple(sorted({"/.well-known/", *exempt}))
+        licences = [line.value for line in document._lines if line.key.lower() == "license"]
+        self._exempt = tuple(
+            sorted(exempt_patterns(owners=enforcement.exempt if enforcement else (), licence_urls=licences))
+        )
 
     def holds(self, key: str) -> _Held | None:
         """None if the client of this lower-case name is never refused."""
@@ -38,8 +39,8 @@ class _Side:
             return None
         sections, known = self._sections, self._enforcement.bots
         if key in known:
-            reading = read_as_entry(known[key], sections, known)
-            obeyed = [reading.section, *reading.doubts] if reading.binding else []
+            group_match = match_entry(known[key], sections, known)
+            obeyed = [group_match.section, *group_match.doubts] if group_match.binding else []
         elif key in sections.by_whole_name and key not in PLATFORM_WORDS:
             obeyed = [sections.by_whole_name[key], *([sections.by_token[key]] if key in sections.by_token else ())]
         else:
@@ -49,11 +50,11 @@ class _Side:
 
 
 def refusal_changes(
-    readings: Readings, old: Enforcement | None, new: Enforcement | None, budget: Budget
+    group_matches: GroupMatches, old: Enforcement | None, new: Enforcement | None, budget: Budget
 ) -> Iterator[Change]:
-    sides = _Side(readings.old, old, readings), _Side(readings.new, new, readings)
-    names = {name.lower(): name for name in readings.by_bot}
-    for document, enforcement in ((readings.old, old), (readings.new, new)):
+    sides = _Side(group_matches.old, old, group_matches), _Side(group_matches.new, new, group_matches)
+    names = {name.lower(): name for name in group_matches.by_bot}
+    for document, enforcement in ((group_matches.old, old), (group_matches.new, new)):
         names |= {key: name for key, name in document._sections.by_whole_name.written.items() if key not in names}
         names |= {
             key: entry.bot.token for key, entry in (enforcement.bots if enforcement else {}).items() if key not in names
@@ -61,7 +62,10 @@ def refusal_changes(
     cases: dict[tuple[bool, _Held, _Held | None, RuleSet], list[str]] = {}
     for key, name in names.items():
         held = [side.holds(key) for side in sides]
-        obeyed = [readings.rule_set(reading.section) for reading in readings.by_bot.get(name, readings.by_bot[OTHERS])]
+        obeyed = [
+            group_matches.rule_set(group_match.section)
+            for group_match in group_matches.by_bot.get(name, group_matches.by_bot[OTHERS])
+        ]
         for refusing, serving in ((1, 0), (0, 1)):
             stricter, other = held[refusing], held[serving]
             # Held to its own section alone, with the same exemptions, a bot is refused whatever that disallows.

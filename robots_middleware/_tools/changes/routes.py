@@ -10,9 +10,9 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from ..._engine.routes import Route, RouteTable
 from ..._plumbing.patterns import PatternIndex
 from ..._plumbing.urls import PATH_DELIMITERS, percent_encode
+from ..._site.routes import Route, RouteTable
 from ...tags._marks import Marks
 from .witnesses import GAP, Budget, Patterns, overlaps, shape_of
 

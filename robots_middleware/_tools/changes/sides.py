@@ -6,10 +6,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from ..._engine.hosts import most_specific
-from ..._engine.rulebook import Rulebook
 from ..._plumbing.errors import PolicyError
 from ..._plumbing.urls import host_of, normal_target, split_url
+from ..._site.hosts import most_specific
+from ..._site.matcher import Matcher
 from ...robots_txt._document import is_oversized, why_unreadable
 from ...tags._merge import is_noindex
 from ..apps import AppTarget, SiteView
@@ -39,7 +39,7 @@ class Side:
             self.target = open_target(given, host=host, mount=mount)
 
     def describe(self, *, live: bool) -> None:
-        """With `live`, an app's rules are those in force now. Otherwise they are only what its code decides."""
+        """With `live`, an app's rules are those in force now. Otherwise they lack the editor's text."""
         target = self.target
         if isinstance(target, FileTarget):
             self.sites = {"*": self._describe_file(target)}
@@ -48,11 +48,16 @@ class Side:
             if target.lacks_app:
                 self._note(f"{target.lacks_app}.")
             for key, view in self._views.items():
-                if live and view.settings.rules.callable:
-                    self._start()
+                fixed = view.settings.rules.fixed
+                if fixed is None or view.site.states_no_rules(fixed):
+                    self._start()  # The rules come from a callable, or perhaps from the app's own robots.txt.
                 if view.site.framework.has_editor and not live:
                     self._note("What staff have written in the editor is not part of a lock.")
-                self.sites[key] = describe(view, view.rulebook if live else view.settings.rules.fixed)
+                try:
+                    matcher = view.published if live else view.published_without_edits
+                except Exception as error:
+                    raise PolicyError(f"the rules cannot be loaded: {error!r}") from error
+                self.sites[key] = describe(view, matcher)
 
     def _describe_file(self, target: FileTarget) -> Description:
         document = target.document
@@ -82,7 +87,7 @@ class Side:
         try:
             if isinstance(self.target, FileTarget):
                 return self.target.listed_urls()
-            if key not in self._views or not self._views[key].engine.files.sitemaps.exists():
+            if key not in self._views or not self._views[key].plan.exists():
                 return None
             self._start()
             return list(self._views[key].offered_urls())
@@ -93,9 +98,10 @@ class Side:
 
 def lock(given: Any, path: Path, note: Note, *, host: str = "", mount: str = "") -> None:
     side = Side(given, note, host=host, mount=mount)
-    side.describe(live=False)
-    if any(site.robots_txt is None for site in side.sites.values()):
-        note("The rules come from a callable, which is not run, so they are not in the lock.")
+    try:
+        side.describe(live=False)
+    finally:
+        side.close()
     lock_file.write(path, side.sites)
 
 
@@ -152,7 +158,7 @@ def listed_by_either(urls: list[str], *sites: Description) -> list[str]:
     """A URL that is hidden both before and after was never in the sitemap, and will not be."""
 
     def lists(site: Description) -> Callable[[str], bool]:
-        crawled = list(Rulebook(site.document._sections).search_sections())
+        crawled = list(Matcher(site.document._sections).search_sections())
         tagger = site.code and Tagger(site.code, with_routes=True)
         return lambda target: any(s.allows(target) for s in crawled) and not (tagger and is_noindex(tagger.at(target)))
 

@@ -8,17 +8,17 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
-from ..._engine.reading import Reading, Why, read_as_entry
-from ..._engine.rulebook import Rulebook
 from ..._plumbing.request import MAX_USER_AGENT
+from ..._site.group_match import GroupMatch, Why, match_entry
+from ..._site.matcher import Matcher
 from ...bots import _long_tail
 from ...bots._catalogue import CRAWLER_PURPOSES, catalogue
 from ...bots._identify import APP_STACK, COMPUTER, NOT_CRAWLING, PHONE
 from ...bots._user_agent import BOT_WORD
 from .tables import NONE, Row, fits, in_lots, literal
 
-# From a reading to the name of its class of clients, or NONE if that is never refused.
-Classify = Callable[[Reading], str]
+# From the group that a client obeys to the name of its class of clients, or NONE if that is never refused.
+Classify = Callable[[GroupMatch], str]
 
 _PRODUCT = "(?:AppleWebKit|Chrome|Mobile|Safari|Version|Gecko|Firefox|Edg)"
 ORDINARY_BROWSERS = (
@@ -54,24 +54,24 @@ _WHOLE_SHAPES = {
 _NUMBER = re.compile(r"(?<=/)[0-9]+(?:\.[0-9]+)+(?![\w.])")
 
 
-def client_rows(rulebook: Rulebook, classify: Classify) -> list[Row]:
+def client_rows(matcher: Matcher, classify: Classify) -> list[Row]:
     """Each expression is for the start of the User-Agent, and ignores case."""
     by_shape = [
         Row(f".{{{MAX_USER_AGENT + 1}}}", NONE, "The middleware reads no further."),
         Row(f".*(?:{APP_STACK.pattern})", NONE, "People's apps may have any name."),
-        *_catalogued(rulebook, classify, crawlers=False),
+        *_catalogued(matcher, classify, crawlers=False),
         Row(f".*(?:{_NOT_CRAWLING})", NONE, "Feed readers and monitors borrow crawlers' names."),
-        *_catalogued(rulebook, classify, crawlers=True),
+        *_catalogued(matcher, classify, crawlers=True),
         Row(f".*(?:{PHONE.pattern}|{COMPUTER.pattern}|msie)", NONE, "The other names count only off people's devices."),
-        *_named(rulebook, classify),
+        *_named(matcher, classify),
     ]
-    return [*_known_strings(rulebook, classify, by_shape), *by_shape]
+    return [*_known_strings(matcher, classify, by_shape), *by_shape]
 
 
-def _catalogued(rulebook: Rulebook, classify: Classify, *, crawlers: bool) -> Iterator[Row]:
+def _catalogued(matcher: Matcher, classify: Classify, *, crawlers: bool) -> Iterator[Row]:
     lots: dict[tuple[str, bool], list[str]] = defaultdict(list)
     for key, entry in catalogue().items():
-        kind = classify(read_as_entry(entry, rulebook.sections))
+        kind = classify(match_entry(entry, matcher.sections))
         if kind != NONE and (entry.bot.purpose in CRAWLER_PURPOSES) == crawlers:
             # The start of a longer name counts only with a slash or the end after it.
             starts_another = any(other.startswith(f"{key} ") for other in catalogue())
@@ -82,33 +82,35 @@ def _catalogued(rulebook: Rulebook, classify: Classify, *, crawlers: bool) -> It
         yield from (Row(f"{_BROWSER_PART}{lot}{ending}", kind) for lot in in_lots(names))
 
 
-def _named(rulebook: Rulebook, classify: Classify) -> Iterator[Row]:
+def _named(matcher: Matcher, classify: Classify) -> Iterator[Row]:
     """The names in the file that the catalogue does not have, and those of its own that are ordinary words."""
-    written = rulebook.sections.by_whole_name.written
+    written = matcher.sections.by_whole_name.written
     names = [name for key, name in written.items() if key not in catalogue() and key.isascii() and len(key) <= 100]
     names += [entry.bot for key, entry in catalogue().items() if key.isalpha() and not BOT_WORD.search(key)]
     for shape, examples in _WHOLE_SHAPES.items():
         lots: dict[str, list[str]] = defaultdict(list)
         for name in names:
-            readings = [rulebook.reading(example.format(name)) for example in examples]
-            is_by_name = all(reading.why == Why.NAMED or name.lower() in catalogue() for reading in readings)
-            if is_by_name and len(kinds := set(map(classify, readings))) == 1 and NONE not in kinds:
+            group_matches = [matcher.group_for(example.format(name)) for example in examples]
+            is_by_name = all(
+                group_match.why == Why.NAMED or name.lower() in catalogue() for group_match in group_matches
+            )
+            if is_by_name and len(kinds := set(map(classify, group_matches))) == 1 and NONE not in kinds:
                 lots[kinds.pop()].append(literal(name))
         yield from (Row(shape.replace("{}", lot), kind) for kind, listed in lots.items() for lot in in_lots(listed))
 
 
-def _known_strings(rulebook: Rulebook, classify: Classify, by_shape: list[Row]) -> Iterator[Row]:
+def _known_strings(matcher: Matcher, classify: Classify, by_shape: list[Row]) -> Iterator[Row]:
     """Real crawlers' User-Agents that have none of those shapes, with any version numbers."""
     matchers = [(re.compile(row.regex, re.IGNORECASE).match, row.value) for row in by_shape]
     # A group named "008" would bear on a crawler whose version has those digits.
-    digits = [name for name in rulebook.sections.by_token.blocks if re.fullmatch(r"[0-9.]{3,100}", name)]
+    digits = [name for name in matcher.sections.by_token.blocks if re.fullmatch(r"[0-9.]{3,100}", name)]
     rows = {}
     for agent in _long_tail.known_user_agents():
-        kind = classify(rulebook.reading(agent[:MAX_USER_AGENT]))
+        kind = classify(matcher.group_for(agent[:MAX_USER_AGENT]))
         if kind == NONE or next((value for match, value in matchers if match(agent)), NONE) == kind:
             continue
         other = _NUMBER.sub("9.9", agent)
-        varies = classify(rulebook.reading(other)) == kind and not any(name in agent for name in digits)
+        varies = classify(matcher.group_for(other)) == kind and not any(name in agent for name in digits)
         pieces = _NUMBER.split(agent) if varies else [agent]
         if agent.isascii() and fits(regex := "[0-9][0-9.]*".join(map(literal, pieces))):
             rows[f"(?-i:{regex})$"] = kind

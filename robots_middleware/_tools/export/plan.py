@@ -59,17 +59,17 @@ def _hosts(target: AppTarget, note: Callable[[str], object]) -> Iterator[tuple[s
 
 
 def _left_to_the_app(view: SiteView) -> Iterator[str]:
-    settings, gate = view.settings, view.settings.gate
+    settings, enforcer = view.settings, view.settings.enforcer
     if settings.rules.callable or view.site.framework.has_editor:
         source = "a callable" if settings.rules.callable else "the editor"
         yield f"The rules from {source} are as of now. The server keeps to them until you export again."
     if any(mark.tags for route in view.route_table.routes for mark in route.marks):
         yield "Tags from decorators stay in the app. For files that the server sends, give their paths in tags=."
-    if gate is None or gate.options._report_only:
-        yield f"The server refuses nobody, since the policy {'only reports' if gate else 'does not enforce'}."
+    if enforcer is None or enforcer.options._report_only:
+        yield f"The server refuses nobody, since the policy {'only reports' if enforcer else 'does not enforce'}."
         return
-    if gate.options._verify or gate.options._throttle:
+    if enforcer.options._verify or enforcer.options._throttle:
         yield "Verification and throttling stay in the app."
-    if settings.on_visit or gate.options._on_decision:
+    if settings.on_visit or enforcer.options._on_decision:
         yield "What the server refuses never reaches on_visit or on_decision. It is in the server's log."
     yield "A bot with an unusual User-Agent, or a URL with //, .. or needless escapes, is left to the middleware."

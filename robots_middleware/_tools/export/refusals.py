@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import NamedTuple
 
-from ..._engine.reading import Reading
-from ..._engine.rulebook import is_held
-from ..._plumbing.urls import routed, target_of
+from ..._plumbing.urls import routed
+from ..._site.group_match import GroupMatch, is_held
 from ...robots_txt._sections import Section
 from ..apps import SiteView
 from .clients import ORDINARY_BROWSERS, client_rows
@@ -40,18 +39,24 @@ class Refusals:
         any_site = "[^ ]+ " * self._has_several_sites
         self._client_rows = [Row(f"^{any_site}{browser}", NONE, "Most browsers.") for browser in ORDINARY_BROWSERS]
         for name, view in sites.items():
-            if (gate := view.settings.gate) and not gate.options._report_only:
+            if (enforcer := view.settings.enforcer) and not enforcer.options._report_only:
                 start = f"(?i)^{f'{name} ' * self._has_several_sites}"
-                rows = client_rows(view.rulebook, partial(self._classify, view))
+                rows = client_rows(view.matcher, partial(self._classify, view))
                 self._client_rows += [row._replace(regex=f"{start}(?:{row.regex})") for row in rows]
 
-    def _classify(self, view: SiteView, reading: Reading) -> str:
-        doubts = (section for section in reading.doubts if not _closes_everything(section))
-        sections = tuple(dict.fromkeys([reading.section, *doubts]))
-        if not reading.binding or len(sections) > MOST_SECTIONS or not all(section.restricts for section in sections):
+    def _classify(self, view: SiteView, group_match: GroupMatch) -> str:
+        doubts = (section for section in group_match.doubts if not _closes_everything(section))
+        sections = tuple(dict.fromkeys([group_match.section, *doubts]))
+        if (
+            not group_match.binding
+            or len(sections) > MOST_SECTIONS
+            or not all(section.restricts for section in sections)
+        ):
             return NONE
-        name = self._classes.setdefault(_Class(view, sections, is_held(reading, "POST")), f"c{len(self._classes) + 1}")
-        self._groups.setdefault(name, reading.group or "")
+        name = self._classes.setdefault(
+            _Class(view, sections, is_held(group_match, "POST")), f"c{len(self._classes) + 1}"
+        )
+        self._groups.setdefault(name, group_match.group or "")
         return name
 
     @property
@@ -92,13 +97,8 @@ class Refusals:
             yield from self._rows_for(names, usable, f"User-agent: {self._groups[names[0]]}" if place == 0 else "")
 
     def _exemptions(self, view: SiteView) -> list[tuple[str, bool]]:
-        assert view.settings.gate is not None
         mounts = "", view.mount, routed(view.site.framework.mount).rstrip("/")
-        files = [mount + path for mount in mounts for path in view.engine.files.fixed]
-        files += [routed(target_of(url)).partition("?")[0] for url in view.rulebook.licence_urls]
-        patterns = [path + ending for path in files for ending in ("$", "?")]
-        patterns += [*(f"{mount}/.well-known/" for mount in mounts), *view.settings.gate.options._exempt_patterns]
-        return [(pattern, True) for pattern in dict.fromkeys(patterns)]
+        return [(pattern, True) for pattern in view.engine.exempt_patterns(view.matcher, mounts)]
 
     def _rows_for(self, names: list[str], rules: list[tuple[str, bool]], comment: str) -> Iterator[Row]:
         """`rules` are patterns, each with whether it opens, from the strongest down."""
@@ -118,8 +118,8 @@ class Refusals:
 
 
 def _status(kind: _Class) -> int:
-    assert kind.view.settings.gate is not None
-    return kind.view.settings.gate.options._status
+    assert kind.view.settings.enforcer is not None
+    return kind.view.settings.enforcer.options._status
 
 
 def _closes_everything(section: Section) -> bool:

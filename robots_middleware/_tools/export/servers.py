@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-from ..._engine.gate import MESSAGES
+from ..._engine.enforcer import MESSAGES
 from ..._plumbing.responses import digest
 from .plan import Plan
 from .tables import NONE, Row, Table

@@ -112,8 +112,8 @@ def _impostors(bots: list[dict[str, Any]]) -> Iterator[Action]:
 
 def _unenforced(target: AppTarget, tallies: list[BotTally]) -> Iterator[Action]:
     count, size = sum(bot.would_refuse for bot in tallies), sum(bot.bytes_saved for bot in tallies)
-    gates = [view.settings.gate for view in target.views()]
-    if count and not any(gate and not gate.options._report_only for gate in gates):
+    enforcers = [view.settings.enforcer for view in target.views()]
+    if count and not any(enforcer and not enforcer.options._report_only for enforcer in enforcers):
         message = (
             f"Enforcement would have refused {count:,} requests that break the rules, and saved {readable_size(size)}."
         )

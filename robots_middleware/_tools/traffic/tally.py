@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ..._engine.reading import Reading, Why
-from ..._engine.rulebook import Rulebook, judge
 from ..._plumbing.request import MAX_USER_AGENT, Imagined
 from ..._plumbing.urls import is_plain_path, routed, target_of
+from ..._site.group_match import GroupMatch, Why, judge
+from ..._site.matcher import Matcher
 from ...bots._catalogue import Bot, catalogue
 from ...bots._identify import identify
 from ...bots._visitors import visitor
@@ -58,7 +58,7 @@ class _Case(NamedTuple):
 
     tally: BotTally
     view: SiteView
-    reading: Reading
+    group_match: GroupMatch
     # Its number in the ledger, if it has a Crawl-delay.
     crawl: int | None
     is_verifiable: bool
@@ -76,7 +76,7 @@ class Tally:
         self.period, self.timeline = 3600, defaultdict[tuple[int, str | None], int](int)
         # The number that a bot on one host, with its Crawl-delay, has in the ledger.
         self.crawls: dict[tuple[BotTally, str, float], int] = {}
-        self._rulebooks: dict[SiteView, Rulebook] = {}
+        self._rulebooks: dict[SiteView, Matcher] = {}
         self._target, self._ledger, self._verify = target, ledger, verify
         self._since, self._until = since, until
         self._browsers: set[str] = set()
@@ -151,7 +151,7 @@ class Tally:
         case = self._cases.get(key)
         if case is None and (key in self._cases or self._is_browser(key[0]) or not (case := self._open_case(*key))):
             return False
-        tally, view, reading, crawl, is_verifiable = case
+        tally, view, group_match, crawl, is_verifiable = case
         if not is_plain_path(target):
             target = routed(target if target.startswith("/") else target_of(target))
         tally.requests += 1
@@ -166,10 +166,10 @@ class Tally:
         if count == 1:
             self._note_new_path()
 
-        if (rule := reading.section.winner(target)) and not rule.allow:
+        if (rule := group_match.section.winner(target)) and not rule.allow:
             tally.broken[rule.line] = tally.broken.get(rule.line, 0) + 1
-            is_breach = judge(reading, target, method).breach
-            if is_breach and not view.engine.is_exempt(Imagined(target, "", view.mount, host), view.rulebook):
+            is_breach = judge(group_match, target, method).breach
+            if is_breach and not view.engine.is_exempt(Imagined(target, "", view.mount, host), view.matcher):
                 tally.would_refuse += 1
                 tally.bytes_saved += size
         elif status > 400 and tally.purpose == "search" and (status >= 500 or status in (401, 403, 429, 444, 451)):
@@ -189,16 +189,16 @@ class Tally:
     def _open_case(self, agent: str, host: str) -> _Case | None:
         if len(self._cases) >= _MOST_CACHED:
             self._cases.clear()
-        view, rulebook = self._site_for(host)
-        reading, case = rulebook.reading(agent), None
-        if seen := visitor(agent, reading.bot):
+        view, matcher = self._site_for(host)
+        group_match, case = matcher.group_for(agent), None
+        if seen := visitor(agent, group_match.bot):
             tally = self._tally_for(agent, without_addresses(seen.name)[:LONGEST_NAME], seen.bot)
-            tally.is_named |= reading.why in (Why.NAMED, Why.FALLBACK)
+            tally.is_named |= group_match.why in (Why.NAMED, Why.FALLBACK)
             # A log's times are mostly whole seconds, which say nothing about a shorter delay.
-            has_delay = reading.delay and reading.delay >= 1 and tally.name != OTHER_UNKNOWN
-            crawl = self._crawl_number(tally, host, reading.delay) if has_delay and reading.delay else None
+            has_delay = group_match.delay and group_match.delay >= 1 and tally.name != OTHER_UNKNOWN
+            crawl = self._crawl_number(tally, host, group_match.delay) if has_delay and group_match.delay else None
             entry = catalogue().get(tally.name.lower()) if tally.known else None
-            case = _Case(tally, view, reading, crawl, bool(entry and entry.proof))
+            case = _Case(tally, view, group_match, crawl, bool(entry and entry.proof))
         self._cases[agent, host] = case
         return case
 
@@ -211,11 +211,11 @@ class Tally:
             else self.crawls.get(key)
         )
 
-    def _site_for(self, host: str) -> tuple[SiteView, Rulebook]:
+    def _site_for(self, host: str) -> tuple[SiteView, Matcher]:
         view = self._target.shared_view(host)
         if view not in self._rulebooks:
             # The long tail is always asked, since the report says what enforcement would do even where it is off.
-            self._rulebooks[view] = Rulebook(view.rulebook.sections, long_tail=True)
+            self._rulebooks[view] = Matcher(view.matcher.sections, long_tail=True)
         return view, self._rulebooks[view]
 
     def _tally_for(self, agent: str, name: str, bot: Bot | None) -> BotTally:

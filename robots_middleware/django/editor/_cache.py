@@ -8,13 +8,13 @@ from typing import Any
 from django.apps import apps
 from django.db import DatabaseError, connections, router, transaction
 
-from ..._engine.hosts import most_specific
-from ..._engine.rules import RULES_PATIENCE
 from ..._plumbing import clock
 from ..._plumbing.errors import PolicyError
 from ..._plumbing.reloading import Reloading
 from ..._plumbing.request import Request
 from ..._plumbing.waiting import Steps
+from ..._site.hosts import most_specific
+from ..._site.rules import RULES_PATIENCE
 from ...robots_txt._compose import Part
 from ...robots_txt._document import named
 from .._project import DjangoFramework, closing_new_connections, in_transaction, project_hosts

@@ -7,10 +7,10 @@ from typing import Any
 from django.conf import settings
 from django.db import connection, transaction
 
-from ..._engine.hosts import check_host_key
 from ..._plumbing.errors import PolicyError
 from ..._plumbing.patterns import check_pattern
 from ..._plumbing.urls import split_url
+from ..._site.hosts import check_host_key
 from ...robots_txt._compose import compose
 from ...robots_txt._group import Group
 from ...robots_txt._sections import name_in
@@ -74,6 +74,7 @@ def _texts(report: list[str]) -> Iterator[tuple[str, str]]:
                 allow=[pattern for _, rule, _ in rules for pattern in patterns["allowed"][rule]],
                 disallow=[pattern for _, rule, _ in rules for pattern in patterns["disallowed"][rule]],
                 crawl_delay=max((float(delay) for _, _, delay in rules if delay and delay > 0), default=None),
+                inherit=False,
             )
             for rules in by_name.values()
         ]

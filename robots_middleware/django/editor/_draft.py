@@ -3,10 +3,10 @@
 from functools import cached_property
 from typing import NamedTuple
 
-from ..._engine.rulebook import ServedRulebook
-from ..._engine.rules import RULES_PATIENCE
 from ..._plumbing.errors import PolicyError
 from ..._plumbing.waiting import run
+from ..._site.matcher import ServedMatcher
+from ..._site.rules import RULES_PATIENCE
 from ..._tools.apps import SiteView
 from ..._tools.audit.findings import ERROR, Finding
 from ..._tools.audit.policy import SERVED, check_policy
@@ -49,12 +49,12 @@ class Draft:
             # An empty text counts as none, so its host gets the next most specific one.
             self.after = {other: parts for other, parts in self.after.items() if other != key}
         self.host = example_of(key) or viewed_from
-        self.rulebook = self.rules(self.host, self.after)
+        self.matcher = self.rules(self.host, self.after)
 
     def view(self, host: str) -> SiteView:
         return SiteView(project_hosts().choose("https", host), host, self.mount, None)
 
-    def rules(self, host: str, texts: Texts) -> ServedRulebook:
+    def rules(self, host: str, texts: Texts) -> ServedMatcher:
         site = self.view(host).site
         in_code = run(site.rules_in_code(site.imagine("/", "", self.mount, host), RULES_PATIENCE))
         if in_code is None:
@@ -68,20 +68,20 @@ class Draft:
     @cached_property
     def served(self) -> str:
         view = self.view(self.host)
-        return view.engine.files.robots_txt(self.rulebook, view.settings.origin or f"https://{self.host}", self.mount)
+        return view.engine.files.robots_txt(self.matcher, view.settings.origin or f"https://{self.host}", self.mount)
 
-    def own_lines(self, rulebook: ServedRulebook) -> dict[int, int]:
+    def own_lines(self, matcher: ServedMatcher) -> dict[int, int]:
         """For each served line that comes from this text, its number there."""
         rendered = self._document.render()
-        if not rendered or self._document not in rulebook.parts or rendered not in rulebook.text:
+        if not rendered or self._document not in matcher.parts or rendered not in matcher.text:
             return {}
         first_own = next(line.number for line in self._document._lines if line.text or line.comment)
-        first_served = rulebook.text.rpartition(rendered)[0].count("\n") + 1
+        first_served = matcher.text.rpartition(rendered)[0].count("\n") + 1
         return {first_served + n: first_own + n for n in range(rendered.count("\n"))}
 
     @cached_property
     def mistakes(self) -> list[Mistake]:
-        own_lines = self.own_lines(self.rulebook)
+        own_lines = self.own_lines(self.matcher)
 
         def place(finding: Finding) -> Mistake:
             line = finding.line if finding.source == _DRAFT else own_lines.get(finding.line or 0)
@@ -89,7 +89,7 @@ class Draft:
             remedy = _REMEDIES.get(finding.id, finding.remedy) if is_here else _ELSEWHERE
             return Mistake(line, finding.level, finding.message, remedy)
 
-        found = (f for f in check_policy(self.view(self.host), self.rulebook) if f.source in (_DRAFT, SERVED))
+        found = (f for f in check_policy(self.view(self.host), self.matcher) if f.source in (_DRAFT, SERVED))
         return sorted(dict.fromkeys(map(place, found)), key=lambda mistake: (not mistake.line, mistake.line or 0))
 
     @cached_property

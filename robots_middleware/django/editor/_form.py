@@ -5,9 +5,9 @@ from typing import Any
 from django import forms
 from django.db import IntegrityError, router, transaction
 
-from ..._engine.hosts import check_host_key
 from ..._plumbing.errors import PolicyError
 from ..._plumbing.responses import digest
+from ..._site.hosts import check_host_key
 from ...robots_txt._lines import MAX_FILE_BYTES
 from ._choices import CHOICES, Content
 from .models import RobotsText

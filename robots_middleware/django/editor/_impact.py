@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from ..._engine.rulebook import ServedRulebook
 from ..._plumbing.errors import log
 from ..._plumbing.urls import host_of, routed, target_of
+from ..._site.matcher import ServedMatcher
 from ..._tools.apps import SiteView
 from ..._tools.audit.meaning import ANY_PAGE
 from ..._tools.changes.change import Change, Gravity
@@ -31,7 +31,7 @@ class Impact:
                 )
         self.notes = list(dict.fromkeys(self.notes))
 
-    def _changes(self, view: SiteView, before: ServedRulebook, after: ServedRulebook) -> Iterator[tuple[Change, bool]]:
+    def _changes(self, view: SiteView, before: ServedMatcher, after: ServedMatcher) -> Iterator[tuple[Change, bool]]:
         sides = describe(view, before), describe(view, after)
         changes, may_lose_more = compare(*sides), False
         if any(change.affects for change in changes) and view.settings.indexable:
@@ -58,7 +58,7 @@ class Impact:
             yield change, bool(leaves_search) or change.gravity == Gravity.UNPROVEN
 
 
-def _leaving_sitemap(urls: list[str], before: ServedRulebook, after: ServedRulebook) -> int:
+def _leaving_sitemap(urls: list[str], before: ServedMatcher, after: ServedMatcher) -> int:
     old, new = list(before.search_sections()), list(after.search_sections())
     targets = (routed(target_of(url)) for url in urls)
     return sum(any(s.allows(target) for s in old) and not any(s.allows(target) for s in new) for target in targets)
@@ -68,13 +68,13 @@ def _urls_of(view: SiteView) -> list[str]:
     if not view.settings.sitemap._prebuilt:
         return list(view.offered_urls())
     # Workers never run the sources of a prebuilt sitemap.
-    view.edition.catch_up(view.rulebook)
-    if view.edition.snapshot is None:
+    view.cached_sitemap.catch_up(view.matcher)
+    if view.cached_sitemap.snapshot is None:
         raise LookupError("the prebuilt sitemap is not in the store")
-    return list(view.edition.snapshot.urls())
+    return list(view.cached_sitemap.snapshot.urls())
 
 
-def _sites_reached(draft: Draft) -> Iterator[tuple[SiteView, ServedRulebook, ServedRulebook]]:
+def _sites_reached(draft: Draft) -> Iterator[tuple[SiteView, ServedMatcher, ServedMatcher]]:
     """Hosts that have the same policy and the same texts count as one."""
     engines, seen = project_hosts().by_host, set()
     origins = [host_of(engine.site.settings.origin or "") for engine in engines.values()]

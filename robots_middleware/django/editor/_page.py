@@ -127,7 +127,7 @@ class Page:
 
     def _about_choice(self, purpose: str) -> dict[str, Any]:
         is_ticked, names = purpose in self._data.getlist("blocked"), sorted(tokens_for(purpose), key=str.lower)
-        groups = self.draft.rulebook.sections.by_token if self.draft else None
+        groups = self.draft.matcher.sections.by_token if self.draft else None
         sections = {groups[name.lower()] for name in names} if groups and not is_ticked else ()
         return {
             "purpose": purpose,

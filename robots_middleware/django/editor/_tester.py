@@ -6,8 +6,8 @@ from typing import NamedTuple
 from django.conf import settings
 from django.http.request import split_domain_port, validate_host
 
-from ..._engine.reading import Why
 from ..._plumbing.urls import host_of, split_url
+from ..._site.group_match import Why
 from ..._tools.crawling.markup import hides_from
 from ..._tools.explanation import Explanation, explain_rules
 from ._draft import Draft
@@ -40,11 +40,11 @@ class NotOurUrl(ValueError):
 
 def judge(draft: Draft, typed: str, agent: str) -> Result:
     host, url = _locate(typed.strip(_WRAPPING), draft.host)
-    view, rulebook = draft.view(host), draft.rules(host, draft.after)
+    view, matcher = draft.view(host), draft.rules(host, draft.after)
     request = view.site.imagine(url, agent, draft.mount, host)
-    decision, _ = view.engine.explain(request, rulebook)
-    found = explain_rules(rulebook, url, request.target(), agent)
-    reasons = [_about_group(found), _about_rule(found, draft.own_lines(rulebook))]
+    decision = view.engine.bots.explain(request, matcher)
+    found = explain_rules(matcher, url, request.target(), agent)
+    reasons = [_about_group(found), _about_rule(found, draft.own_lines(matcher))]
     if decision.bot is None and found.why == Why.STAR:
         reasons.insert(0, f"'{agent:.80}' is not a bot that we know by name. Check its spelling.")
     if not draft.applies_on(host):
@@ -55,7 +55,7 @@ def judge(draft: Draft, typed: str, agent: str) -> Result:
         reasons.append("This is a request, which well-behaved bots obey. The site does not refuse the others.")
     elif hides_from(decision.bot or "", decision.tags):
         reasons.append("The page is marked noindex, so search engines do not show it.")
-    is_shown = rulebook.text == draft.rulebook.text
+    is_shown = matcher.text == draft.matcher.text
     return Result(found.allowed, agent, host, request.target(), reasons, found.line if is_shown else None)
 
 

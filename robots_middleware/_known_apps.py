@@ -1,0 +1,55 @@
+"""Lets a plain adapter use what we know of the framework that it wraps."""
+
+import sys
+from typing import Any
+
+from ._plumbing.request import Request
+from ._plumbing.wrapping import middleware_chain
+from ._site.framework import Framework
+from .tags import _registry
+from .tags._marks import Marks
+
+
+def framework_of(app: Any) -> Framework:
+    """It imports the code for a framework only if the app turns out to be one of that framework's."""
+    is_inside = False
+    for layer in middleware_chain(app):
+        if _is_a(layer, "starlette.routing", "Router") or _is_a(layer, "starlette.applications", "Starlette"):
+            from .starlette._framework import StarletteFramework
+
+            return StarletteFramework(getattr(layer, "router", layer))
+        if _is_a(layer, "flask.app", "Flask"):
+            from .flask._framework import FlaskFramework
+
+            return FlaskFramework(layer, around=None if is_inside else app)
+        if _is_a(layer, "django.core.handlers.base", "BaseHandler"):
+            from .django._handlers import WrappedDjango
+
+            return WrappedDjango(layer)
+        # As in `app.wsgi_app = RobotsMiddleware(app.wsgi_app, policy)`.
+        is_inside = hasattr(layer, "__self__")
+    return _UnknownFramework(app)
+
+
+def _is_a(value: object, module: str, name: str) -> bool:
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+class _UnknownFramework(Framework):
+    def __init__(self, wrapped: object) -> None:
+        super().__init__()
+        self._wrapped, self._has_started = wrapped, False
+        self._check_marks()
+
+    def route_marks(self, request: Request) -> Marks:
+        if not self._has_started:
+            # Routes may have been added after the adapter, as Quart's way of wiring invites.
+            self._check_marks()
+            self._has_started = True
+        return ()
+
+    def _check_marks(self) -> None:
+        if _registry.has_decorated_views:
+            from .tags._late_marks import check_for_late_marks
+
+            check_for_late_marks(self._wrapped)

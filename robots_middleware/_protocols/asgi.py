@@ -1,0 +1,226 @@
+"""ASGI."""
+
+import asyncio
+import inspect
+import sys
+from collections.abc import Awaitable, Callable, MutableMapping
+from typing import Any
+
+from .._engine.engine import BYTE_NAMES, Engine
+from .._plumbing.request import MAX_USER_AGENT, MET, Request, below_mount, in_progress, serving
+from .._plumbing.response_end import ResponseEnd, size_in
+from .._plumbing.responses import Response
+from .._plumbing.waiting import run_async
+from .._site.framework import Framework
+from ..policy import Policies, attach
+
+Message = MutableMapping[str, Any]
+Receive = Callable[[], Awaitable[Message]]
+Send = Callable[[Message], Awaitable[None]]
+
+# The longest that a stream's headers wait for its first piece.
+_HOLD_SECONDS = 0.25
+
+
+class AsgiRequest(Request):
+    engine: Engine
+    # The server's.
+    send: Send
+    held: "_HeldStart | None"
+
+    def send_tagged(self, message: Message, may_hold: bool = True) -> Awaitable[None]:
+        """The app's `send`. It hands back the server's awaitable, which is cheaper than a coroutine of its own."""
+        if message["type"] != "http.response.start":
+            return self.held.then_send(message) if self.held else self.send(message)
+        headers = message.get("headers", ())
+        if type(headers) is not list:  # an iterator can be read only once
+            headers = message["headers"] = list(headers)
+        # Starlette gives the length first, so this is quick for nearly every response.
+        if (
+            not (headers and headers[0][0] == b"content-length")
+            and may_hold
+            and _may_hold(headers, self.site.framework)
+        ):
+            self.held = _HeldStart(self, message)
+            return asyncio.sleep(0)
+        tagged = self.engine.tag(self, message["status"], headers, BYTE_NAMES)
+        self.is_too_late_for_tags = True
+        # A copy, because an app may send the same message for every request.
+        return self.send(message if tagged is None else {**message, "headers": tagged})
+
+    def method(self) -> str:
+        return str(self.native["method"])
+
+    def header(self, name: str) -> str:
+        wanted = name.encode()
+        return b",".join([value for key, value in self.native["headers"] if key.lower() == wanted]).decode("latin-1")
+
+    def scheme(self) -> str:
+        return str(self.native.get("scheme", "http"))
+
+    def client_address(self) -> str:
+        return str((self.native.get("client") or [""])[0])
+
+    def server_address(self) -> tuple[str, str]:
+        name, port = self.native.get("server") or ("", "")
+        return str(name), str(port)
+
+    def is_http_1_0(self) -> bool:
+        return bool(self.native.get("http_version") == "1.0")
+
+
+# asgiref warns of a `send` that does not say that it is async.
+if sys.version_info >= (3, 12):
+    inspect.markcoroutinefunction(AsgiRequest.send_tagged)
+else:
+    vars(AsgiRequest.send_tagged)["_is_coroutine"] = vars(asyncio.coroutines)["_is_coroutine"]
+
+
+def translate(scope: Message, own_mount: str = "") -> AsgiRequest:
+    request = AsgiRequest()
+    request.native, request.given_path = scope, scope["path"]
+    user_agent = b""
+    for name, value in scope["headers"]:
+        if name == b"user-agent":
+            # Repeated headers are joined, as a WSGI server joins them.
+            user_agent = user_agent + b"," + value if user_agent else value
+    # A server need not put the names in lower case.
+    text = user_agent.decode("latin-1") or request.header("user-agent")
+    request.user_agent = text if len(text) <= MAX_USER_AGENT else text[:MAX_USER_AGENT]
+    request.query = query.decode("utf-8", "surrogateescape") if (query := scope.get("query_string")) else ""
+    request.given_mount = mount = own_mount or scope.get("root_path") or ""
+    if mount:
+        request.given_path = below_mount(mount, scope["path"])
+    return request
+
+
+class AsgiMiddleware:
+    def __init__(self, app: Callable[..., Awaitable[None]], policy: Policies, framework: Framework) -> None:
+        self.app = app
+        # FastAPI(root_path=...) replaces the server's, but only once the request has passed us.
+        self._own_mount = app.root_path if hasattr(app, "include_router") and hasattr(app, "root_path") else ""
+        self._framework = framework
+        framework.app, framework.is_asgi = framework.app or self, True
+        self._robots_hosts = attach(policy, framework)
+
+    async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            self._framework.loop = _running_loop()
+            if scope["type"] == "lifespan":
+                self._framework.state = scope.get("state", {})
+            await self.app(scope, receive, send)
+            return
+
+        request = translate(scope, self._own_mount)
+        request.engine = engine = self._robots_hosts.only or self._robots_hosts.for_request(request)
+        request.site, request.send, request.held = engine.site, send, None
+        if tell_outer_layer := scope.setdefault(MET, None):
+            tell_outer_layer(engine)
+        if (own := engine.decide(request)) is not None and not isinstance(own, Response):
+            request.loop = self._framework.loop = asyncio.get_running_loop()
+            own = await run_async(own)
+        if end := request.end:
+            request.send = _followed(send, end)
+
+        token = serving.set(request)
+        in_progress.append(None)
+        try:
+            if own is None:
+                await self.app(scope, receive, request.send_tagged)
+            else:
+                request.is_ours = True
+                await _send_own(own, request.send_tagged)
+        except Exception:
+            if end:
+                end.reach(failed=True)
+            raise
+        finally:
+            in_progress.pop()
+            serving.reset(token)
+            if end:
+                end.reach()
+            if held := request.held:
+                request.held = None
+                await held.release()
+
+
+def _may_hold(headers: list[tuple[bytes, bytes]], framework: Framework) -> bool:
+    """Whether the response is a stream that a view's generator may be making.
+
+    The client of server-sent events waits for the headers, and an app that speaks ASGI itself may count on that too.
+    """
+    for name, value in headers:
+        if name.lower() == b"content-length" or value.startswith(b"text/event-stream"):
+            return False
+    is_page = framework.knows_routes or any(value.startswith(b"text/html") for _, value in headers)
+    return is_page and _running_loop() is not None
+
+
+class _HeldStart:
+    """A generator runs only after the response has begun, and its first line may be add_tags. So the headers wait."""
+
+    def __init__(self, request: AsgiRequest, start: Message) -> None:
+        self._request, self._start = request, start
+        self._is_released = False
+        self._sending: asyncio.Future[None] | None = None
+        self._timer = asyncio.get_running_loop().call_later(_HOLD_SECONDS, self._stop_waiting)
+
+    def _stop_waiting(self) -> None:
+        self._sending = asyncio.ensure_future(self._request.send_tagged(self._start, may_hold=False))
+
+    async def release(self) -> None:
+        if not self._is_released:
+            self._is_released = True
+            self._timer.cancel()
+            await (self._sending or self._request.send_tagged(self._start, may_hold=False))
+
+    async def then_send(self, message: Message) -> None:
+        await self.release()
+        await self._request.send(message)
+
+
+def _running_loop() -> asyncio.AbstractEventLoop | None:
+    try:
+        return asyncio.get_running_loop()
+    except RuntimeError:  # under Trio
+        return None
+
+
+async def _send_own(response: Response, send: Send) -> None:
+    headers = [(name.lower().encode(), value.encode()) for name, value in response.headers]
+    await send({"type": "http.response.start", "status": response.status, "headers": headers})
+    if not isinstance(response.body, bytes):
+        for chunk in response.body:
+            await send({"type": "http.response.body", "body": chunk, "more_body": True})
+            # `send` waits only for a slow reader. Other requests need their turn beside a fast one too.
+            await asyncio.sleep(0)
+    await send({"type": "http.response.body", "body": response.body if isinstance(response.body, bytes) else b""})
+
+
+def _followed(send: Send, end: ResponseEnd) -> Send:
+    declared_size = None
+
+    async def send_counted(message: Message) -> None:
+        nonlocal declared_size
+        try:
+            await send(message)
+        except OSError:
+            end.reach()  # The client has left. What the app makes of that is no failure of the page.
+            raise
+        kind = message["type"]
+        if kind == "http.response.start":
+            end.status = message["status"]
+            lengths = (value for name, value in message.get("headers", ()) if name.lower() == b"content-length")
+            declared_size = size_in(next(lengths, None))
+            return
+        if kind == "http.response.body":
+            end.count(len(message.get("body", b"")))
+        elif kind in ("http.response.pathsend", "http.response.zerocopysend"):
+            end.bytes = declared_size
+        else:
+            return
+        # The app may go on, with background tasks, after its response has ended.
+        if not message.get("more_body"):
+            end.reach()
+
+    return send_counted

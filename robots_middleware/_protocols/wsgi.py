@@ -1,0 +1,221 @@
+"""WSGI."""
+
+from collections.abc import Callable, Iterable, Iterator
+from types import GeneratorType
+from typing import TYPE_CHECKING, Any
+
+from .._engine.engine import TEXT_NAMES
+from .._plumbing.request import MAX_USER_AGENT, MET, Request, from_wsgi_text, in_progress, is_sync_worker, serving
+from .._plumbing.response_end import ResponseEnd, size_in
+from .._plumbing.responses import Response
+from .._plumbing.waiting import run
+from .._site.framework import Framework
+from ..policy import Policies, attach
+
+if TYPE_CHECKING:
+    from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+Headers = list[tuple[str, str]]
+
+
+class WsgiRequest(Request):
+    def method(self) -> str:
+        return str(self.native["REQUEST_METHOD"])
+
+    def header(self, name: str) -> str:
+        return str(self.native.get("HTTP_" + name.upper().replace("-", "_"), ""))
+
+    def scheme(self) -> str:
+        return str(self.native.get("wsgi.url_scheme", "http"))
+
+    def client_address(self) -> str:
+        return str(self.native.get("REMOTE_ADDR", ""))
+
+    def server_address(self) -> tuple[str, str]:
+        return self.native.get("SERVER_NAME", ""), self.native.get("SERVER_PORT", "")
+
+    def is_http_1_0(self) -> bool:
+        return bool(self.native.get("SERVER_PROTOCOL") == "HTTP/1.0")
+
+    def blocks_worker(self) -> bool:
+        return is_sync_worker(self.native)
+
+
+def translate(environ: "WSGIEnvironment") -> Request:
+    request, path = WsgiRequest(), environ.get("PATH_INFO", "")
+    request.native, request.given_path = environ, path if path.isascii() else from_wsgi_text(path)
+    if mount := environ.get("SCRIPT_NAME"):
+        request.given_mount = from_wsgi_text(mount)
+    if query := environ.get("QUERY_STRING"):
+        request.query = from_wsgi_text(query, "surrogateescape")
+    request.user_agent = environ.get("HTTP_USER_AGENT", "")[:MAX_USER_AGENT]
+    return request
+
+
+class WsgiMiddleware:
+    def __init__(self, app: "WSGIApplication", policy: Policies, framework: Framework) -> None:
+        self.app = app
+        framework.app = framework.app or self
+        self._robots_hosts = attach(policy, framework)
+
+    def __call__(self, environ: "WSGIEnvironment", start_response: "StartResponse") -> Iterable[bytes]:
+        request = translate(environ)
+        engine = self._robots_hosts.only or self._robots_hosts.for_request(request)
+        request.site = engine.site
+        if tell_outer_layer := environ.setdefault(MET, None):
+            tell_outer_layer(engine)
+        own = engine.decide(request)
+        if own is not None and not isinstance(own, Response):
+            own = run(own)
+        if request.end:
+            start_response = followed = _Followed(start_response, request.end)
+        held: _HeldStart | None = None
+
+        def start_tagged(status: str, headers: Headers, *exc_info: Any, **named: Any) -> Any:
+            nonlocal held
+            if held:  # The app has failed, and starts again with an error page.
+                held.release()
+            headers = headers if type(headers) is list else list(headers)
+            tagged = engine.tag(request, status, headers, TEXT_NAMES) or headers
+            for name, _ in headers:
+                if len(name) == 14 and name.lower() == "content-length":
+                    break
+            else:
+                if not (request.is_too_late_for_tags or own):
+                    held = _HeldStart(
+                        request,
+                        lambda marks_changed: start_response(
+                            status, (marks_changed and engine.tag(request, status, headers, TEXT_NAMES)) or tagged
+                        ),
+                    )
+                    return held.write
+            held, request.is_too_late_for_tags = None, True
+            return start_response(status, tagged, *exc_info, **named)
+
+        token = serving.set(request)
+        in_progress.append(None)
+        try:
+            if own is None:
+                body = self.app(environ, start_tagged)
+            else:
+                request.is_ours = True
+                start_tagged(own.status_line, own.headers)
+                body = [own.body] if isinstance(own.body, bytes) else own.body
+        except BaseException:
+            if request.end:
+                request.end.reach(failed=True)
+            raise
+        finally:
+            in_progress.pop()
+            serving.reset(token)
+        if held and (not hasattr(body, "__next__") or hasattr(body, "filelike") or _is_file(body, environ)):
+            held.release()
+        if request.end and _is_file(body, environ) and followed.follows_file(body):
+            return body
+        # The code of a generator runs only as the server reads it, and may yet ask about the request.
+        if request.end or not request.is_too_late_for_tags or type(body) is GeneratorType:
+            return _Body(body, request, lambda: held.release() if held else None)
+        return body
+
+
+class _HeldStart:
+    """A generator runs only after the response has begun, and its first line may be add_tags. So the headers wait.
+
+    That delays nothing, since a WSGI server sends them with the first piece of the body anyway.
+    """
+
+    def __init__(self, request: Request, start: Callable[[bool], Callable[[bytes], object]]) -> None:
+        self._request, self._marks, self._start = request, request.marks, start
+
+    def release(self) -> None:
+        if not self._request.is_too_late_for_tags:
+            self._request.is_too_late_for_tags = True
+            self._write = self._start(self._request.marks is not self._marks)
+
+    def write(self, data: bytes) -> None:
+        self.release()
+        self._write(data)
+
+
+def _is_file(body: object, environ: "WSGIEnvironment") -> bool:
+    """The server sends its own file wrapper more quickly, so that must reach it as it is."""
+    wrapper = environ.get("wsgi.file_wrapper")
+    return isinstance(wrapper, type) and isinstance(body, wrapper)
+
+
+class _Followed:
+    """The server's `start_response`, watched for whatever waits for the end of the response."""
+
+    def __init__(self, start_response: "StartResponse", end: ResponseEnd) -> None:
+        self._start_response, self._end = start_response, end
+        self._declared_size: int | None = None
+
+    def __call__(self, status: str, headers: Headers, *exc_info: Any, **named: Any) -> Any:
+        self._end.status, self._end.bytes = size_in(status[:3]) or 500, self._end.bytes or 0
+        self._declared_size = size_in(
+            next((value for name, value in headers if name.lower() == "content-length"), None)
+        )
+        write = self._start_response(status, headers, *exc_info, **named)
+
+        def write_counted(data: bytes) -> None:
+            try:
+                write(data)
+            except OSError:
+                self._end.reach()  # The client has left. What the app makes of that is no failure of the page.
+                raise
+            self._end.count(len(data))
+
+        return write_counted
+
+    def follows_file(self, body: Any) -> bool:
+        if not hasattr(body, "__dict__"):
+            return False
+        close = getattr(body, "close", lambda: None)
+
+        def close_and_end() -> None:
+            try:
+                close()
+            finally:
+                self._end.reach()
+
+        self._end.bytes, body.close = self._declared_size, close_and_end
+        return True
+
+
+class _Body:
+    """A response's body, read with its request as the current one, and followed to its end."""
+
+    def __init__(self, body: Iterable[bytes], request: Request, send_headers: Callable[[], object]) -> None:
+        self._body, self._request, self._send_headers = body, request, send_headers
+        self._end = request.end
+        self._chunks: Iterator[bytes] | None = None
+
+    def __iter__(self) -> "_Body":
+        return self
+
+    def __next__(self) -> bytes:
+        token = serving.set(self._request)
+        try:
+            if self._chunks is None:
+                self._chunks = iter(self._body)
+            try:
+                chunk = next(self._chunks)
+            finally:
+                self._send_headers()
+        except BaseException as ending:
+            if self._end:
+                self._end.reach(failed=not isinstance(ending, StopIteration))
+            raise
+        finally:
+            serving.reset(token)
+        if self._end:
+            self._end.count(len(chunk))
+        return chunk
+
+    def close(self) -> None:
+        try:
+            if hasattr(self._body, "close"):
+                self._body.close()
+        finally:
+            if self._end:
+                self._end.reach()

@@ -1,0 +1,61 @@
+"""A robots.txt, ready to be asked about any client and any path. The middleware and every tool ask this."""
+
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING
+
+from .._plumbing.request import lazy
+from .._plumbing.responses import digest
+from ..robots_txt._compose import Part, compose
+from ..robots_txt._lines import SITEMAP, read_lines
+from ..robots_txt._sections import Section, Sections
+
+if TYPE_CHECKING:
+    from .group_match import GroupMatch
+
+
+class Matcher:
+    def __init__(self, sections: Sections, *, long_tail: bool = False) -> None:
+        """With `long_tail`, crawlers that the catalogue does not know are recognised too."""
+        self.sections, self._long_tail = sections, long_tail
+        if long_tail:
+            from ..bots import _long_tail
+
+            _long_tail.load()  # Now, so that no request waits for it.
+
+    @lazy
+    def group_for(self) -> Callable[[str], "GroupMatch"]:
+        """From a User-Agent to the group that it obeys. Each is worked out once."""
+        from .group_match import match_group
+
+        return lru_cache(maxsize=1024)(partial(match_group, sections=self.sections, long_tail=self._long_tail))
+
+    def search_sections(self) -> Iterator[Section]:
+        """The section of `*`, and those of the search engines that the file names."""
+        from ..bots._catalogue import catalogue
+
+        yield self.sections.everyone
+        for name, entry in catalogue().items():
+            if entry.bot.purpose == "search" and name in self.sections.by_token:
+                yield self.sections.by_token[name]
+
+
+class ServedMatcher(Matcher):
+    """The matcher of a policy. Its parts are rendered into one text, and that very text is parsed."""
+
+    def __init__(
+        self, parts: tuple[Part, ...], *, indexable: bool, refuses: bool, throttles: bool, host: str = ""
+    ) -> None:
+        self.parts = parts
+        # The host whose edited text is among the parts. Empty if the rules are the same for all.
+        self.host = host
+        # By host: the edited parts that were last added to these, and the result.
+        self.edited: dict[str, tuple[tuple[Part, ...], ServedMatcher]] = {}
+        self.text = compose(parts, sitemaps=indexable)
+        self.version = digest(self.text.encode())
+        lines = read_lines(self.text.encode())
+        self.sitemap_urls = {line.value for line in lines if line.kind == SITEMAP}
+        self.licence_urls = [line.value for line in lines if line.key.lower() == "license"]
+        sections = Sections(lines, routed=True)
+        star_matters = (refuses and sections.everyone.restricts) or (throttles and bool(sections.by_token.delays))
+        super().__init__(sections, long_tail=star_matters)

@@ -1,0 +1,35 @@
+"""Walks Django's URL configuration."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from django.urls import URLResolver
+
+from ..tags._marks import Marks, marks_on, view_marks
+
+# The includes above a pattern, then the pattern.
+Chain = tuple[Any, ...]
+
+
+def chains(resolver: Any, above: Chain = ()) -> Iterator[Chain]:
+    for link in resolver.url_patterns:
+        if isinstance(link, URLResolver):
+            yield from chains(link, (*above, link))
+        else:
+            yield (*above, link)
+
+
+def view_class(view: Any) -> Any:
+    return getattr(view, "view_class", None) or getattr(view, "cls", None)
+
+
+def handler_name(view: Any, method: str) -> str:
+    """A DRF viewset maps methods to actions."""
+    actions, name = getattr(view, "actions", None), method.lower()
+    return str(actions.get(name) or actions.get("get" if name == "head" else "", "")) if actions else name
+
+
+def chain_marks(chain: Chain, view: Any, method: str) -> Marks:
+    above = tuple([mark for link in chain for mark in marks_on(link)])
+    # A marked pattern's view repeats its mark.
+    return above + tuple(m for m in view_marks(view, view_class(view), handler_name(view, method)) if m not in above)
