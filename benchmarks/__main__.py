@@ -11,6 +11,7 @@ SPEED = (
     "sitemaps",
     "million_rows",
     "sitemap_growth",
+    "costly",
     "diff",
     "logs",
     "crawl",

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import sys
 
 ASGI = ("fastapi", "starlette", "asgi")
 WSGI = ("flask", "django", "werkzeug")
@@ -26,6 +27,10 @@ print(
   curl -i -A GPTBot {url}/posts/hello     # 403
   curl -i -A GPTBot {url}/robots.txt      # 200
   curl -i -A Googlebot {url}/posts/hello  # 200
+
+To see it stay up while a scraper floods its search page:
+
+  {sys.executable} -m example_apps.flood --port {options.port}
 """,
     flush=True,
 )

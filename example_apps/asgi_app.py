@@ -1,5 +1,8 @@
 """No framework at all."""
 
+import asyncio
+from urllib.parse import parse_qsl
+
 from robots_middleware import add_tags, noindex
 from robots_middleware.asgi import RobotsMiddleware
 
@@ -18,14 +21,18 @@ def account():
     return blog.page("Your account")
 
 
-views = {"/": blog.home, "/account/": account, "/search": lambda: blog.page("Search")}
+views = {"/": blog.home, "/account/": account}
 
 
 async def site(scope, receive, send):
     if scope["type"] != "http":
         return
     path = scope["path"].removeprefix(scope.get("root_path", ""))
-    html = views[path]() if path in views else post(path.removeprefix("/posts/"))
+    if path == "/search":
+        words = dict(parse_qsl(scope["query_string"].decode("latin-1"))).get("q", "")
+        html = await asyncio.to_thread(blog.search, words)
+    else:
+        html = views[path]() if path in views else post(path.removeprefix("/posts/"))
     headers = [(b"content-type", b"text/html; charset=utf-8")]
     await send({"type": "http.response.start", "status": 200 if html else 404, "headers": headers})
     await send({"type": "http.response.body", "body": (html or "Not found\n").encode()})

@@ -1,6 +1,8 @@
 """What the examples share: the posts, in SQLite, and the pages' HTML."""
 
 import sqlite3
+import threading
+import time
 from contextlib import closing
 from html import escape
 from typing import NamedTuple
@@ -53,9 +55,23 @@ def page(title, body=""):
     return f"<!doctype html><meta charset=utf-8>{robots_meta()}<title>{title}</title><h1>{title}</h1>{body}\n"
 
 
+def _links(posts):
+    return "<ul>" + "".join(f'<li><a href="{post.path}">{escape(post.title)}</a>' for post in posts) + "</ul>"
+
+
 def home():
-    links = "".join(f'<li><a href="{post.path}">{escape(post.title)}</a>' for post in published())
-    return page("Blog", f'<ul>{links}</ul><a href="/account/">Account</a> <a href="/search?q=salt">Search</a>')
+    return page("Blog", f'{_links(published())}<a href="/account/">Account</a> <a href="/search?q=salt">Search</a>')
+
+
+_one_search_at_a_time = threading.Lock()
+
+
+def search(words):
+    # As slow as a search in a large database, which works on one query at a time.
+    with _one_search_at_a_time:
+        time.sleep(0.1)
+    found = [post for post in published() if words.lower() in post.title.lower()]
+    return page(f"Search: {words}", _links(found))
 
 
 def sitemap_urls():
@@ -67,7 +83,8 @@ def sitemap_urls():
 def make_policy():
     return Policy(
         origin="https://blog.example",
-        rules=[Group("*", disallow="/search"), Group(bots.AI_TRAINING, disallow="/")],
+        rules=Group(bots.AI_TRAINING, disallow="/"),
+        costly="/search",
         sitemap=Sitemap(sitemap_urls),
         enforce=True,
     )

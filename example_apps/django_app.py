@@ -81,7 +81,7 @@ def account(request):
 
 
 def search(request):
-    return HttpResponse(blog.page("Search"))
+    return HttpResponse(blog.search(request.GET.get("q", "")))
 
 
 urlpatterns = [

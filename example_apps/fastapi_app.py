@@ -32,5 +32,5 @@ def account():
 
 
 @app.get("/search")
-def search():
-    return blog.page("Search")
+def search(q: str = ""):
+    return blog.search(q)

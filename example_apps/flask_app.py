@@ -1,4 +1,4 @@
-from flask import Flask, abort
+from flask import Flask, abort, request
 
 from robots_middleware import add_tags, noindex
 from robots_middleware.flask import Robots
@@ -30,4 +30,4 @@ def account():
 
 @app.get("/search")
 def search():
-    return blog.page("Search")
+    return blog.search(request.args.get("q", ""))

@@ -28,7 +28,7 @@ def account(request):
 
 
 def search(request):
-    return HTMLResponse(blog.page("Search"))
+    return HTMLResponse(blog.search(request.query_params.get("q", "")))
 
 
 app = Starlette(

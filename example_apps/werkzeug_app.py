@@ -22,17 +22,15 @@ def account():
     return blog.page("Your account")
 
 
-def search():
-    return blog.page("Search")
-
-
-views = {"/": blog.home, "/posts/<slug>": post, "/account/": account, "/search": search}
+views = {"/": blog.home, "/posts/<slug>": post, "/account/": account, "/search": blog.search}
 urls = Map([Rule(path, endpoint=view) for path, view in views.items()])
 
 
 @Request.application
 def site(request):
     view, arguments = urls.bind_to_environ(request.environ).match()
+    if view is blog.search:
+        arguments = {"words": request.args.get("q", "")}
     return Response(view(**arguments), mimetype="text/html")
 
 

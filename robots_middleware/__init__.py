@@ -15,6 +15,7 @@ if _typing.TYPE_CHECKING:
     from ._engine.visits import Visit, log_visit
     from .bots._catalogue import Bot
     from .bots._options import Decision, Enforce, Verify
+    from .costly._options import Costly, with_query
     from .sitemap._entries import Image, News, Url, Video
     from .sitemap._indexnow import IndexNowError
 
@@ -23,12 +24,14 @@ _ON_FIRST_USE = {
     "._engine.visits": ("Visit", "log_visit"),
     ".bots._catalogue": ("Bot",),
     ".bots._options": ("Decision", "Enforce", "Verify"),
+    ".costly._options": ("Costly", "with_query"),
     ".sitemap._entries": ("Image", "News", "Url", "Video"),
     ".sitemap._indexnow": ("IndexNowError",),
 }
 
 __all__ = [
     "Bot",
+    "Costly",
     "Decision",
     "Enforce",
     "Group",
@@ -55,6 +58,7 @@ __all__ = [
     "robots_meta",
     "robots_tag",
     "submit_urls",
+    "with_query",
 ]
 
 

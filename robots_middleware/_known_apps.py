@@ -3,6 +3,7 @@
 import sys
 from typing import Any
 
+from ._plumbing.errors import PolicyError, log
 from ._plumbing.request import Request
 from ._plumbing.wrapping import middleware_chain
 from ._site.framework import Framework
@@ -36,16 +37,24 @@ def _is_a(value: object, module: str, name: str) -> bool:
 
 
 class _UnknownFramework(Framework):
+    """Its marks are checked again at the start, since routes may be added after the adapter, as in Quart."""
+
     def __init__(self, wrapped: object) -> None:
         super().__init__()
         self._wrapped, self._has_started = wrapped, False
         self._check_marks()
 
+    def on_start(self) -> None:
+        self._has_started = True
+        self._check_marks()
+
     def route_marks(self, request: Request) -> Marks:
         if not self._has_started:
-            # Routes may have been added after the adapter, as Quart's way of wiring invites.
-            self._check_marks()
-            self._has_started = True
+            try:
+                self.on_start()
+            except PolicyError as error:
+                # The server did not say when it started. To fail now would take every page down.
+                log.error("%s", error)
         return ()
 
     def _check_marks(self) -> None:

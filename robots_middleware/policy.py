@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from ._engine.visits import Visit
     from .bots._catalogue import Bot
     from .bots._options import Decision, Enforce
+    from .costly._options import Costly
 
 __all__ = ["Policy", "current_bot", "in_sitemap", "robots_meta", "submit_urls"]
 
@@ -49,6 +50,7 @@ class Policy:
         ttl: float = 3600,
         store: "os.PathLike[str] | str | None" = None,
         on_visit: Callable[["Visit"], object] | None = None,
+        costly: "str | Iterable[str] | Costly | None" = None,
     ) -> None:
         package = sys._getframe(1).f_globals.get("__name__", "").partition(".")[0]
         self._settings = Settings(
@@ -61,6 +63,7 @@ class Policy:
             ttl=ttl,
             store=store,
             on_visit=on_visit,
+            costly=costly,
             package=package,
         )
         # One for each app that it has been given to.

@@ -44,6 +44,7 @@ def allowed(rules, bot, *paths):
         ({"disallow": "/private/"}, [Group("bingbot", allow="/")], [True, True]),
         ({"disallow": "/private/"}, [Group("bingbot", inherit=False)], [True, True]),
         ({"disallow": "/private/"}, [RobotsTxt.parse("User-agent: bingbot\nDisallow: /x")], [True, True]),
+        ({"disallow": "/private/"}, [Group("bingbot", disallow="")], [True, True]),
         ({"disallow": "/"}, [Group("bingbot", crawl_delay=5)], [True, True]),
         ({"allow": "/open"}, [Group("bingbot", disallow="/")], [False, False]),
         ({"allow": "/open"}, [Group(bots.SEARCH, disallow="/"), Group("bingbot", crawl_delay=5)], [False, False]),
@@ -51,6 +52,14 @@ def allowed(rules, bot, *paths):
 )
 def test_a_named_group_keeps_what_star_closes(star, named, expected):
     assert allowed([Group("*", **star), *named], "bingbot", "/open", "/private/plan") == expected
+
+
+def test_an_inherited_line_refuses_only_those_whom_star_binds(site):
+    named = ["Stripe", "okhttp", "AdsBot-Google", "Twitterbot", "bingbot"]
+    client = site(Policy(rules=[Group("*", disallow="/hooks/"), Group(named, disallow="/search")], enforce=True))
+    agents = "Stripe/1.0 (+https://stripe.com/docs/webhooks)", "okhttp/4.12.0", *named[2:]
+    assert [client.get("/hooks/a", agent, method="POST").status for agent in agents] == [200] * 4 + [403]
+    assert [client.get("/search", agent).status for agent in agents] == [403] * 5
 
 
 PATTERNS = st.lists(
@@ -91,6 +100,13 @@ def test_the_sitemap_and_the_tools_go_by_that_file(site, run):
 def test_a_file_that_fails_is_not_replaced_but_an_app_that_fails_everywhere_has_none():
     assert Client(flask_app(Policy(), [own_file(lambda: 1 / 0)], None)).get("/robots.txt").status == 500
     assert Client(BUILDERS["wsgi"](Policy(), [Page("/")], None)).get("/robots.txt").text == "User-agent: *\nDisallow:\n"
+
+
+@pytest.mark.parametrize("failure", [lambda: ("Down for maintenance", 503), lambda: 1 / 0])
+def test_a_file_is_not_replaced_while_the_whole_app_is_down(failure):
+    app = flask_app(Policy(), [own_file()], None)
+    app.before_request(failure)
+    assert Client(app).get("/robots.txt").status >= 500
 
 
 def test_a_file_behind_a_redirect():
@@ -139,6 +155,14 @@ def test_staging_and_patterns_reach_whitenoise_around_flask(tmp_path):
     paths, client = ("/prices.pdf", "/logo.png", "/"), Client(app)
     assert [client.get(path).tags for path in paths] == [HIDDEN] * 3
     assert [client.get(path, x_forwarded_host="live.test").tags for path in paths] == [["noindex"], [], []]
+
+
+def test_staging_reaches_whitenoise_inside_proxy_fix(tmp_path):
+    (tmp_path / "a.pdf").touch()
+    app = flask_app(Policy(indexable=False), [], None)
+    app.wsgi_app = ProxyFix(WhiteNoise(app.wsgi_app, root=tmp_path))
+    assert Client(app).get("/a.pdf")[0] == 200
+    assert Client(app).get("/a.pdf").tags == HIDDEN
 
 
 def password_gate(get_response):

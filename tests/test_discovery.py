@@ -50,6 +50,7 @@ def test_only_what_a_stranger_can_see_is_listed_and_routes_says_why(routed_site,
         Page("/meta", run=lambda: "<HEAD><META NAME='Robots' CONTENT='NOINDEX'></HEAD>"),
         Page("/tagged", run=lambda: add_tags("noindex") or "page"),
         Page("/api/health", content_type="application/json"),
+        Page("/moved", run=lambda: '<meta http-equiv="Refresh" content="0; url=/login">'),
         Page("/broken", run=lambda: 1 / 0),
     ]
     app = routed_site(discovering(), *pages).app
@@ -60,6 +61,7 @@ def test_only_what_a_stranger_can_see_is_listed_and_routes_says_why(routed_site,
         ("404", "it answers 404 to a stranger"),
         *[("200 text/html", "noindex")] * 3,
         ("200 application/json", "it is not HTML"),
+        ("200 text/html", "it redirects by a meta tag"),
     ]
     assert rows[-1]["left_out"].startswith("it failed")
 
@@ -92,7 +94,10 @@ def test_asking_meets_no_refusal_makes_no_visit_and_spares_what_is_no_page(route
             "9fK2xQ7vLm0p deadbeefdeadbeef a3f9c2d81b7e k7x2m9q4w8r1t5z3 xKqLmWpZrTsVbN hook-8f3a9c2d41b7 123456789012",
         ),
         (False, "top-10-tips-for-2027 barrierefreiheitserklaerung oauth2 html5-and-css3 AboutUs 2026-12-29 i18n-v2"),
-        (False, "annualreport2026 iPhone15Pro FrequentlyAskedQuestions b2b 3d-printing-101 sha256 covid19-faq"),
+        (
+            False,
+            "annualreport2026 iPhone15Pro FrequentlyAskedQuestions b2bmarketingguide 3d-printing-101 sha256 covid19vaccination",
+        ),
     ],
 )
 def test_what_looks_like_a_secret(is_secret, segments):
@@ -153,6 +158,28 @@ def test_login_checks_of_the_apps_own_wherever_they_stand(configure):
     configure(ROOT_URLCONF=urlconf(*map(path, views, views.values()), path("hook", csrf_exempt(views["open"]))))
     for app in (api, site, project):
         assert Client(app).get("/sitemap.xml", cookie="session=owner").locs == [f"{ORIGIN}/open"]
+
+
+def test_a_site_with_no_origin_that_redirects_to_https(configure):
+    configure(
+        MIDDLEWARE=["robots_middleware.django.RobotsMiddleware", "django.middleware.security.SecurityMiddleware"],
+        SECURE_SSL_REDIRECT=True,
+    )
+    client = Client(BUILDERS["django-wsgi"](Policy(sitemap=Sitemap(discover=True)), [Page("/")], configure))
+    assert [client.get("/sitemap.xml", scheme=scheme).locs for scheme in ("http", "https")] == [
+        ["http://site.test/"],
+        [f"{ORIGIN}/"],
+    ]
+
+
+def test_pages_that_a_rate_limit_cut_off_are_asked_first_next_time():
+    policy, asked = discovering(), []
+    app = BUILDERS["flask"](policy, [Page(f"/{number}") for number in range(4)], None)
+    app.before_request(lambda: ("Slow down", 429) if asked.append(1) or len(asked) > 3 else None)
+    assert len(listed(app)) == 2  # The first request was for the app's own robots.txt.
+    asked.clear()
+    policy.refresh()
+    assert len(listed(app)) == 4
 
 
 def test_no_more_of_a_body_is_read_than_the_head(configure):

@@ -75,8 +75,15 @@ SET_UPS = {
     "tags": ("", set(), 4400),
     "rules, enforce and a sitemap": (
         f"{RULES}, enforce=True, sitemap=Sitemap(lambda: ['/'])",
-        {*FOR_BOTS, "robots_txt._inherit"},
+        {*FOR_BOTS, "robots_txt._inherit", "robots_txt._narrowing"},
         5200,
+    ),
+    "costly": (
+        'costly="/search"',
+        FOR_BOTS
+        | modules(_engine="costly_check", _site="costly_rules", bots="_roles _visitors", robots_txt="_narrowing")
+        | modules(costly="_budget _options _page _pass _saved_state"),
+        6200,
     ),
 }
 

@@ -15,6 +15,7 @@ from werkzeug.middleware.dispatcher import DispatcherMiddleware
 
 from robots_middleware import Group, Policy, Sitemap, asgi, nofollow, noindex, robots_meta, robots_tag, testing, wsgi
 from robots_middleware._tools.apps import hosts_of
+from robots_middleware._tools.running import RunningApp
 from robots_middleware.flask import Robots
 from robots_middleware.starlette import RobotsMiddleware
 
@@ -320,6 +321,25 @@ def test_a_mark_that_can_never_take_effect_stops_the_start(marking, error):
     assert (bool(result.returncode), error in result.stderr) == (bool(error), True), result.stderr
 
 
+def test_a_late_mark_on_quart_stops_the_start_and_never_a_page(caplog):
+    quart = pytest.importorskip("quart")
+
+    def make_app():
+        app = quart.Quart(__name__)
+        app.asgi_app = asgi.RobotsMiddleware(app.asgi_app, Policy())
+
+        @noindex
+        @app.get("/")
+        async def home():
+            return "page"
+
+        return app
+
+    with pytest.raises(RuntimeError, match="below the route decorator"), RunningApp(make_app(), "").started():
+        pass
+    assert (Client(make_app()).get("/").status, "below the route decorator" in caplog.text) == (200, True)
+
+
 def test_a_marked_bottle_app_and_a_marked_litestar_router():
     import bottle
 
@@ -426,7 +446,10 @@ def below(): return page()
 @route("/above")
 def above(): return page()
 
-if "ui" in globals(): ui.run_with(app)
+if "ui" in globals():
+    ui.run_with(app)
+else:
+    route("/alias")(lambda: below())
 policy = Policy(origin="https://a.test", sitemap=Sitemap(["/above", "/below"], discover=True))
 app.add_middleware(starlette.RobotsMiddleware, policy=policy)
 with TestClient(app) as client:

@@ -9,13 +9,13 @@ import re
 import pytest
 
 import robots_middleware
-from robots_middleware import Bot, Decision, Enforce, Group, Policy, RobotsTxt, Sitemap, Verify, Visit
+from robots_middleware import Bot, Costly, Decision, Enforce, Group, Policy, RobotsTxt, Sitemap, Verify, Visit
 
 from .support.servers import ROOT, python
 
 SIGNATURES = {
     "Policy": "(*, origin=None, rules=(), tags=None, sitemap=None, enforce=False, indexable=True, ttl=3600, "
-    "store=None, on_visit=None)",
+    "store=None, on_visit=None, costly=None)",
     "Policy.explain": "(url, user_agent)",
     "Policy.refresh": "(*names)",
     "Group": "(agents, *, allow=(), disallow=(), crawl_delay=None, fields=None, inherit=None, comment=None)",
@@ -37,6 +37,8 @@ SIGNATURES = {
     "submit_urls": "(policy, urls, *, mount='', endpoint='https://api.indexnow.org/indexnow')",
     "Enforce": "(*, report_only=False, status=403, exempt=(), verify=False, throttle=False, on_decision=None)",
     "Verify": "(*, resolver=None, lists=None, timeout=1.0)",
+    "Costly": "(paths, *, budget=0.25, disallow=True, skip=None, page=None, report_only=False)",
+    "with_query": "(path, *names, more_than=None)",
     "current_bot": "()",
     "log_visit": "(visit)",
     "asgi.RobotsMiddleware": "(app, policy)",
@@ -83,10 +85,10 @@ def test_names_and_signatures():
     exported = {*robots_middleware.__all__, *(f"{m}.{name}" for m in modules for name in find(m).__all__)}
     assert exported == (SIGNATURES.keys() - METHODS) | OTHER_NAMES
     assert {name: signature(name) for name in SIGNATURES} == SIGNATURES
-    values = Policy(), Group("*"), RobotsTxt.parse(""), Sitemap(), Enforce(), Verify()
+    values = Policy(), Group("*"), RobotsTxt.parse(""), Sitemap(), Enforce(), Verify(), Costly("/a")
     offered = {f"{type(value).__name__}.{name}" for value in values for name in attributes(value)}
     assert offered == METHODS - {"flask.Robots.init_app"}
-    assert Decision._fields == ("allowed", "refused", "rule", "bot", "tags", "reason", "path")
+    assert Decision._fields == ("allowed", "refused", "rule", "bot", "tags", "reason", "path", "costly")
     assert " ".join(Visit._fields) == (
         "time seconds bot user_agent address host method path status bytes allowed rule refused reason"
     )

@@ -108,6 +108,18 @@ def test_data_that_is_passed_on(stack):
     assert tags(stack.serve(alias=alias, quoted=quoted), "alias", "quoted") == ["noindex", ""]
 
 
+def test_a_response_that_is_passed_on_and_then_rebuilt_by_middleware():
+    app, private = FastAPI(), noindex(lambda: PlainTextResponse("private"))
+
+    @app.middleware("http")
+    async def rebuild(request, call_next):
+        await call_next(request)
+        return PlainTextResponse("rebuilt")
+
+    app.get("/alias")(lambda: private())
+    assert tags(Client(RobotsMiddleware(app, Policy())), "alias") == ["noindex"]
+
+
 def test_a_dependency_and_a_request_of_the_views_own_leave_no_marks():
     app, other, router = FastAPI(), FastAPI(), noindex(APIRouter())
     app.add_middleware(RobotsMiddleware, policy=Policy())
@@ -152,6 +164,17 @@ def test_add_tags_after_the_headers_is_an_error(stack):
 
     with pytest.raises(RuntimeError, match="before the view returns its stream"):
         stack.serve(page=lambda: stack.stream(chunks())).get("/page")
+
+
+def test_add_tags_in_a_generator_under_djangos_gzip(configure):
+    def chunks():
+        add_tags("noindex")
+        yield "page"
+
+    configure(MIDDLEWARE=["robots_middleware.django.RobotsMiddleware", "django.middleware.gzip.GZipMiddleware"])
+    client = Client(BUILDERS["django-wsgi"](Policy(), [], configure))
+    configure(ROOT_URLCONF=urlconf(path("page", lambda _: StreamingHttpResponse(chunks()))))
+    assert tags(client, "page") == ["noindex"]
 
 
 def test_a_slow_streams_headers_are_not_held_for_long():

@@ -1,4 +1,4 @@
-"""What happens to a request from a client that is not a browser. Loaded only with `enforce` or `on_visit`."""
+"""What happens to a request from a client that is not a browser. Loaded only with `enforce`, `on_visit` or `costly`."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -50,7 +50,9 @@ class BotCheck:
                 if not group.binding or group.section.allows(request.target()):
                     request.bot = group.bot
                     return None
-            if asking.get() or self._was_checked_outside(request):
+            if outer := self.outer_request(request):
+                request.bot = outer.bot
+            if outer or asking.get():
                 return None
             visit = self._settings.on_visit and self._new_visit(request, self._settings.on_visit)
             if matcher is None or self._may_wait:
@@ -78,18 +80,18 @@ class BotCheck:
             log.exception("Could not decide on a bot's request, so it is served")
             return None
 
-    def _was_checked_outside(self, request: Request) -> bool:
-        """The policy may also be on the app that this one is mounted in."""
+    def outer_request(self, request: Request) -> Request | None:
+        """The same request as the policy has already met it, if that is also on the app that this one is mounted in."""
         outer = serving.get()
-        if outer and outer.native is request.native and outer.site.settings is self._settings:
-            request.bot = outer.bot
-            return True
-        return False
+        return outer if outer and outer.native is request.native and outer.site.settings is self._settings else None
 
     def _judge(self, request: Request, matcher: ServedMatcher) -> tuple[Verdict, bool]:
         """The rules' verdict, and whether this client can be refused at this path at all."""
         verdict = judge(matcher.group_for(request.user_agent), request.target(), request.method())
         request.bot = verdict.group_match.bot if self._enforcer else None
+        if verdict.breach and matcher.stated is not matcher and not _is_held_to_costly_rules(request):
+            stated = judge(matcher.stated.group_for(request.user_agent), request.target(), request.method())
+            verdict = verdict._replace(breach=stated.breach)
         return verdict, bool(request.bot) and not self._is_exempt(request, matcher)
 
     def _conclude(
@@ -111,8 +113,19 @@ class BotCheck:
             seen = self._visitor(request.user_agent, request.bot or (verdict and verdict.group_match.bot))
             visit.bot, visit.verdict, visit.reason, visit.refused = seen and seen.bot, verdict, reason, bool(refusal)
             if seen or reason:
+                request.visit = visit
                 request.at_end(visit.report)
         return refusal
+
+    def note_turned_away(self, request: Request, *, refused: bool) -> None:
+        """A request that is over the costly budget makes a visit, even if it is a browser's."""
+        if on_visit := self._settings.on_visit:
+            if request.visit is None:
+                request.visit = self._new_visit(request, on_visit)
+                request.at_end(request.visit.report)
+                if matcher := self._site.fixed_rules:
+                    request.visit.verdict = judge(matcher.group_for(request.user_agent), request.target())
+            request.visit.reason, request.visit.refused = "costly", refused
 
     def explain(self, request: Request, matcher: ServedMatcher) -> Decision:
         """What `check` would decide, short of verifying or throttling, which need a real client."""
@@ -130,4 +143,12 @@ class BotCheck:
             tags=tuple(map(str, self._site.tags_from(marks))),
             reason=reason,
             path=request.target(),
+            costly=bool(self._settings.costly and self._settings.costly._covers(request.target())),
         )
+
+
+def _is_held_to_costly_rules(request: Request) -> bool:
+    """Services are never turned away, and a search engine only while the budget is spent."""
+    from ..bots._roles import Role, role_of
+
+    return role_of(request.user_agent) is Role.PROGRAM and request.method() in ("GET", "HEAD")

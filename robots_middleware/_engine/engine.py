@@ -7,7 +7,7 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import TYPE_CHECKING, AnyStr, TypeAlias
+from typing import TYPE_CHECKING, Any, AnyStr, TypeAlias
 
 from .._plumbing.patterns import PatternIndex
 from .._plumbing.request import Request, asking, lazy
@@ -16,7 +16,8 @@ from .._plumbing.waiting import Steps
 from .._site.framework import Framework
 from .._site.matcher import ServedMatcher
 from .._site.site import Site
-from ..tags._marks import Marks, in_order
+from ..tags._directives import Directive
+from ..tags._marks import Level, Mark, Marks, in_order
 from ..tags._merge import HEADER, combine, header_lines
 from ..tags._recording import marks_passed_on
 from .own_files import ENDINGS, OwnFiles
@@ -24,10 +25,13 @@ from .settings import Settings
 
 if TYPE_CHECKING:
     from .bot_check import BotCheck
+    from .costly_check import CostlyCheck
 
 # Content-Type and X-Robots-Tag, in the type that each protocol gives its headers.
 TEXT_NAMES = ("content-type", "x-robots-tag")
 BYTE_NAMES = (b"content-type", b"x-robots-tag")
+
+_HAS_A_PASS = Mark(Level.ADD_TAGS, "a pass in the URL", (Directive("", "noindex"),))
 
 # Our own response, or None if the app is to answer, or the steps to either where something has to be waited for.
 Outcome: TypeAlias = Response | Steps[Response | None] | None
@@ -40,6 +44,7 @@ class Engine:
         self.files = OwnFiles(self.site, settings)
         self._tags, self._route_marks = settings.tags, framework.route_marks
         self._identify = self.bots.identify if settings.enforcer or settings.on_visit else None
+        self._costly = self._make_costly_check() if settings.costly else None
         # Few, since a client may be able to make up a mount prefix.
         self._exempt_index = lru_cache(maxsize=16)(
             lambda matcher, mount: PatternIndex((pattern, True) for pattern in self.exempt_patterns(matcher, [mount]))
@@ -51,17 +56,25 @@ class Engine:
 
         return BotCheck(self.site, self.settings, self.is_exempt)
 
+    def _make_costly_check(self) -> "CostlyCheck":
+        from .costly_check import CostlyCheck
+
+        return CostlyCheck(self.site, self.settings, self.bots, self.is_exempt)
+
     def decide(self, request: Request, bot_is_admitted: bool = False) -> Outcome:
-        # 1. A bot may be refused.
+        # 1. A pass to costly URLs may ride in the query, and is no part of the URL.
+        if (costly := self._costly) and request.query:
+            costly.take_pass_from_url(request)
+        # 2. A bot may be refused.
         identify = self._identify
         client = identify(request.user_agent) if identify and not bot_is_admitted else None
         if client and (refusal := self.bots.check(request, client)):
             return refusal if isinstance(refusal, Response) else self._decide_after(refusal, request)
-        # 2. The path may be one of our own files.
+        # 3. The path may be one of our own files.
         if request.given_path.endswith(ENDINGS) and self.files.may_be_at(request.app_path) and not asking.get():
             return self.files.serve(request)
-        # 3. Otherwise the app answers.
-        return None
+        # 4. A costly URL may be over its budget. Otherwise the app answers.
+        return costly.check(request) if costly else None
 
     def _decide_after(self, check: Steps[Response | None], request: Request) -> Steps[Response | None]:
         outcome = (yield from check) or self.decide(request, bot_is_admitted=True)
@@ -87,15 +100,18 @@ class Engine:
         """A response's headers with X-Robots-Tag merged in, or None if they can stay as they are."""
         table = self._tags
         simple = not (request.query or request.given_mount) and table.match_simple_path(request.given_path)
-        marks = table.simple_path_marks[simple.lastindex or 0] if simple else table.for_target(request.target())
+        marks: Marks = table.simple_path_marks[simple.lastindex or 0] if simple else table.for_target(request.target())
         if table.by_media_type:
             for name, value in headers:
                 if name.lower() == names[0]:
                     marks += table.for_content_type(_text(value))
         if request.calls:
-            request.marks, request.calls = marks_passed_on(request, status, headers) + request.marks, ()
+            request.marks, request.calls = marks_passed_on(request, status) + request.marks, ()
         if not request.is_ours:
             marks += request.marks + self._route_marks(request)
+        if request.pass_in_url is not None and not request.is_ours:
+            marks += (_HAS_A_PASS,)
+            headers = _made_private(headers, names[0])
         indexable = self.settings.indexable
         if not marks and indexable:
             return None
@@ -107,6 +123,16 @@ class Engine:
         if own_lines:
             headers = [header for header in headers if header[0].lower() != names[1]]
         return None if lines is None else headers + lines
+
+
+def _made_private(headers: list[tuple[AnyStr, AnyStr]], any_name: AnyStr) -> list[tuple[AnyStr, AnyStr]]:
+    """No shared cache may keep a page under a URL that holds a pass."""
+    ours: Any = (
+        (b"cache-control", b"private, no-store")
+        if isinstance(any_name, bytes)
+        else ("Cache-Control", "private, no-store")
+    )
+    return [header for header in headers if _text(header[0]).lower() != "cache-control"] + [ours]
 
 
 @lru_cache(maxsize=512)

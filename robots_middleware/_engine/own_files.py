@@ -84,10 +84,12 @@ class OwnFiles:
             from .._site.own_robots_txt import ask_for_robots_txt, joined
 
             asked_on = request.origin() or "http://localhost"
-            file = yield from ask_for_robots_txt(self._site, asked_on, request.mount, request.loop)
+            file = yield from ask_for_robots_txt(self._site, asked_on, request.mount, request.loop, inline=True)
             if file.exists:
                 both = file.document and joined(self._site, file.document)
-                if not both or not self._sitemap_lines(both, origin, request.mount, has_sitemap):
+                if not both or (
+                    both.stated is both and not self._sitemap_lines(both, origin, request.mount, has_sitemap)
+                ):
                     return None  # We have nothing to add, so the app answers as it always did.
                 matcher = both
         body = self._robots_txt(matcher, origin, request.mount, has_sitemap).encode()

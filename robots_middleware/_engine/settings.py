@@ -11,6 +11,8 @@ from ..sitemap._options import Sitemap
 
 if TYPE_CHECKING:
     from .._plumbing.redis import SharedRedis
+    from ..costly._budget import Budget
+    from ..costly._options import Costly
     from ..sitemap._stores import Store
     from .enforcer import Enforcer
     from .visits import Visit
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
 
 class Settings(SiteSettings):
     def __init__(
-        self, *, rules: Any, sitemap: Any, enforce: Any, store: Any, on_visit: Any, **of_the_site: Any
+        self, *, rules: Any, sitemap: Any, enforce: Any, store: Any, on_visit: Any, costly: Any, **of_the_site: Any
     ) -> None:
         super().__init__(**of_the_site)
         if not isinstance(sitemap, Sitemap | None):
@@ -26,9 +28,19 @@ class Settings(SiteSettings):
         self.sitemap = sitemap or Sitemap()
         self.store, redis = _open_store(store)
         self.enforcer = _make_enforcer(enforce, redis, self.origin or "")
+        self.costly: Costly | None = None
+        self.budget: Budget | None = None
+        if costly is not None:
+            self.costly, self.budget = _costly_with_budget(costly, self.origin or "")
+        published = self.costly._published if self.costly else []
         throttles = bool(self.enforcer and self.enforcer.options._throttle)
         self.rules = RuleSource(
-            rules, self.ttl, indexable=self.indexable, refuses=bool(self.enforcer), throttles=throttles
+            rules,
+            self.ttl,
+            indexable=self.indexable,
+            refuses=bool(self.enforcer),
+            throttles=throttles,
+            costly=published,
         )
         self.on_visit: Callable[[Visit], object] | None = check_callback(on_visit, "on_visit", "Visit")
         self._check_store()
@@ -43,6 +55,22 @@ class Settings(SiteSettings):
                 "origin: a policy with a store needs one, which keeps the sites that share the store apart; "
                 "set origin='https://your.site'"
             )
+
+
+def _costly_with_budget(costly: Any, site_name: str) -> "tuple[Costly, Budget]":
+    from ..costly._budget import Budget
+    from ..costly._options import Costly
+
+    if not isinstance(costly, Costly):
+        if not isinstance(costly, str | list | tuple | set | frozenset):
+            raise PolicyError(
+                f"costly: expected a path such as '/search', a list of them or a Costly, not {costly!r:.80}"
+            )
+        try:
+            costly = Costly(costly)
+        except PolicyError as error:
+            raise PolicyError(f"costly: {str(error).removeprefix('paths: ')}") from None
+    return costly, Budget(costly._budget, repr([site_name, costly._patterns]), report_only=costly._report_only)
 
 
 def _make_enforcer(enforce: object, redis: "SharedRedis | None", site_name: str) -> "Enforcer | None":

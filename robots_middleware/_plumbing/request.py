@@ -60,6 +60,10 @@ class Request:
     matched: Any = None
     # The marks of the route that the router would have matched, if we had to find that out ourselves.
     looked_up: tuple[Any, ...] | None = None
+    # The visit that `on_visit` will be told of.
+    visit: Any = None
+    # The value of the parameter for a pass to costly URLs, which has been taken out of `query`.
+    pass_in_url: str | None = None
     # Whether we answer it in the app's place.
     is_ours = False
     # Whether the response's headers have gone out.
@@ -102,6 +106,14 @@ class Request:
 
     def client_address(self) -> str:
         return ""
+
+    def raw_path(self) -> str:
+        """The path as it was sent, if the server tells it."""
+        return ""
+
+    def replace_query(self, query: str) -> None:
+        """For the app too."""
+        self.query = query
 
     def server_address(self) -> tuple[str, str]:
         """The address and port that the server listens on."""
@@ -153,6 +165,18 @@ def below_mount(mount: str, path: str) -> str:
 def from_wsgi_text(text: str, errors: str = "replace") -> str:
     """WSGI hands over bytes as Latin-1 text."""
     return text if text.isascii() else text.encode("latin-1", "replace").decode("utf-8", errors)
+
+
+def raw_path_in(environ: dict[str, Any]) -> str:
+    return from_wsgi_text(environ.get("RAW_URI") or environ.get("REQUEST_URI") or "", "surrogateescape").partition("?")[
+        0
+    ]
+
+
+def replace_query_in(environ: dict[str, Any], query: str) -> None:
+    environ["QUERY_STRING"] = text = query.encode("utf-8", "surrogateescape").decode("latin-1")
+    for name in environ.keys() & {"RAW_URI", "REQUEST_URI"}:
+        environ[name] = environ[name].partition("?")[0] + (text and f"?{text}")
 
 
 def is_sync_worker(environ: dict[str, Any]) -> bool:

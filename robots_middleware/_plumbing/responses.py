@@ -1,7 +1,7 @@
 """The responses that we send ourselves, and the rules of HTTP for them."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from .request import Request
@@ -34,8 +34,11 @@ class Response(NamedTuple):
 
 def notice(request: Request, status: int, text: str, *headers: tuple[str, str]) -> Response:
     """A line of text that no cache may hand to another client."""
-    body = f"{text}\n".encode()
-    return _with_body(request, status, [("Cache-Control", "no-store"), *headers], PLAIN_TEXT, body, len(body))
+    return uncached(request, status, PLAIN_TEXT, f"{text}\n".encode(), headers)
+
+
+def uncached(request: Request, status: int, kind: str, body: bytes, headers: Iterable[tuple[str, str]]) -> Response:
+    return _with_body(request, status, [("Cache-Control", "no-store"), *headers], kind, body, len(body))
 
 
 def not_found(request: Request) -> Response:

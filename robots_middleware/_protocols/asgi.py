@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, MutableMapping
 from typing import Any
 
 from .._engine.engine import BYTE_NAMES, Engine
+from .._plumbing.errors import PolicyError
 from .._plumbing.request import MAX_USER_AGENT, MET, Request, below_mount, in_progress, serving
 from .._plumbing.response_end import ResponseEnd, size_in
 from .._plumbing.responses import Response
@@ -18,8 +19,8 @@ Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 
-# The longest that a stream's headers wait for its first piece.
-_HOLD_SECONDS = 0.25
+# The longest that a stream's headers wait for its first piece. A sync generator may first have to wait for a thread.
+_HOLD_SECONDS = 2.0
 
 
 class AsgiRequest(Request):
@@ -60,6 +61,12 @@ class AsgiRequest(Request):
 
     def client_address(self) -> str:
         return str((self.native.get("client") or [""])[0])
+
+    def raw_path(self) -> str:
+        return str((self.native.get("raw_path") or b"").decode("utf-8", "surrogateescape").partition("?")[0])
+
+    def replace_query(self, query: str) -> None:
+        self.query, self.native["query_string"] = query, query.encode("utf-8", "surrogateescape")
 
     def server_address(self) -> tuple[str, str]:
         name, port = self.native.get("server") or ("", "")
@@ -105,10 +112,7 @@ class AsgiMiddleware:
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
-            self._framework.loop = _running_loop()
-            if scope["type"] == "lifespan":
-                self._framework.state = scope.get("state", {})
-            await self.app(scope, receive, send)
+            await self._pass_on(scope, receive, send)
             return
 
         request = translate(scope, self._own_mount)
@@ -142,6 +146,19 @@ class AsgiMiddleware:
             if held := request.held:
                 request.held = None
                 await held.release()
+
+    async def _pass_on(self, scope: Message, receive: Receive, send: Send) -> None:
+        self._framework.loop = _running_loop()
+        if scope["type"] == "lifespan":
+            self._framework.state = scope.get("state", {})
+            try:
+                self._framework.on_start()
+            except PolicyError as error:
+                # A server takes a mere exception to mean that the app has no lifespan, and carries on.
+                await receive()
+                await send({"type": "lifespan.startup.failed", "message": f"PolicyError: {error}"})
+                raise
+        await self.app(scope, receive, send)
 
 
 def _may_hold(headers: list[tuple[bytes, bytes]], framework: Framework) -> bool:

@@ -5,7 +5,17 @@ from types import GeneratorType
 from typing import TYPE_CHECKING, Any
 
 from .._engine.engine import TEXT_NAMES
-from .._plumbing.request import MAX_USER_AGENT, MET, Request, from_wsgi_text, in_progress, is_sync_worker, serving
+from .._plumbing.request import (
+    MAX_USER_AGENT,
+    MET,
+    Request,
+    from_wsgi_text,
+    in_progress,
+    is_sync_worker,
+    raw_path_in,
+    replace_query_in,
+    serving,
+)
 from .._plumbing.response_end import ResponseEnd, size_in
 from .._plumbing.responses import Response
 from .._plumbing.waiting import run
@@ -30,6 +40,13 @@ class WsgiRequest(Request):
 
     def client_address(self) -> str:
         return str(self.native.get("REMOTE_ADDR", ""))
+
+    def raw_path(self) -> str:
+        return raw_path_in(self.native)
+
+    def replace_query(self, query: str) -> None:
+        self.query = query
+        replace_query_in(self.native, query)
 
     def server_address(self) -> tuple[str, str]:
         return self.native.get("SERVER_NAME", ""), self.native.get("SERVER_PORT", "")
@@ -81,7 +98,7 @@ class WsgiMiddleware:
                 if len(name) == 14 and name.lower() == "content-length":
                     break
             else:
-                if not (request.is_too_late_for_tags or own):
+                if not (request.is_too_late_for_tags or own or status.startswith(("204", "304"))):
                     held = _HeldStart(
                         request,
                         lambda marks_changed: start_response(

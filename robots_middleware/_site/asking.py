@@ -28,8 +28,13 @@ def ask(
     path: str,
     has_enough: Callable[[Reply], bool],
     loop: asyncio.AbstractEventLoop | None,
+    *,
+    inline: bool = False,
 ) -> Future[Reply]:
-    """`path` is the public one. A view on a thread cannot be stopped, so wait for the result no longer than TIMEOUT."""
+    """`path` is the public one. A view on a thread cannot be stopped, so wait for the result no longer than TIMEOUT.
+
+    With `inline`, a WSGI app runs on the caller's thread.
+    """
     host = framework.accepted_host(host_of(origin))
     get = Get(f"{origin.partition('://')[0]}://{host}{path}", mount, _HEADERS, _ADDRESS, has_enough)
     app, is_asgi = framework.entry(loop)
@@ -39,7 +44,7 @@ def ask(
     if is_asgi:
         work = get_asgi(app, get, framework.state)
         return context.run(asyncio.run_coroutine_threadsafe, work, loop or own_loop.get())
-    if not framework.must_load_inline():
+    if not (inline or framework.must_load_inline()):
         return start(lambda: context.run(get_wsgi, app, get))
     done: Future[Reply] = Future()
     token = asking.set(True)

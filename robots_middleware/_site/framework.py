@@ -51,10 +51,13 @@ class Framework:
     def on_attached(self, hosts: Any) -> None:
         """Told of the `Hosts` of engines that now serve the app."""
 
+    def on_start(self) -> None:
+        """Told when an ASGI server starts the app. A PolicyError stops it."""
+
     # For each request
 
     def route_marks(self, request: Request) -> Marks:
-        """The labels of the route that the framework chose.
+        """The marks of the route that the framework chose.
 
         If its router has not run, as on a cache hit, they are those of the route that it would have chosen.
         """
@@ -92,10 +95,6 @@ class Framework:
         if (view := self.routed_view(request)) is None:
             return False
         return installed_package(module_of(view)) in (None, "django", installed_package(module_of(marked_view)))
-
-    def is_answer(self, request: Request, result: object, headers: Any) -> bool:
-        """Whether this result of a marked view is what the route's view answered with."""
-        return result is not None and result is request.answer
 
     def on_record(self, request: Request, mark: Mark) -> None:
         """Told of a mark that is certain to go on the response."""

@@ -31,6 +31,7 @@ class GroupMatch(NamedTuple):
     # Whether we may refuse the client for what that section disallows.
     binding: bool = False
     # Other sections that the client might be obeying. It is refused only if these disallow the URL too.
+    # For a client that `*` does not bind, such as a webhook, one is its group without what that inherits from `*`.
     doubts: tuple[Section, ...] = ()
 
 
@@ -48,9 +49,10 @@ def match_group(user_agent: str, sections: Sections, long_tail: bool) -> GroupMa
     crawler = _long_tail.crawler(user_agent) if client and client.may_crawl and long_tail else None
     if client and (name := _own_name_in(sections.by_whole_name, client, is_crawler=bool(crawler))):
         bot = Bot(sections.by_whole_name.written[name], None, crawler and crawler.purpose)
-        return _group_match(
-            bot, Why.NAMED, sections.by_whole_name, name, True, *([groups[name]] if name in groups else ())
-        )
+        doubts = [groups[name]] if name in groups else []
+        if sections.as_written and not crawler:
+            doubts.append(sections.as_written.by_whole_name[name])
+        return _group_match(bot, Why.NAMED, sections.by_whole_name, name, True, *doubts)
     if crawler is None:
         return _group_match(None, Why.STAR, groups, "*")
     # We do not know an uncatalogued crawler's token. "coccocbot-image" may well obey a "coccocbot" group.
@@ -71,6 +73,8 @@ def match_entry(entry: Entry, sections: Sections, known: Mapping[str, Entry] | N
     crawls = bot.purpose in CRAWLER_PURPOSES and not entry.control_only
     doubts = [groups[name] for name, other in (known or catalogue()).items() if other.sent_as == bot and name in groups]
     if bot.lower() in groups:
+        if sections.as_written and (entry.ignores_star or not crawls):
+            doubts.append(sections.as_written.by_token[bot.lower()])
         return _group_match(bot, Why.NAMED, groups, bot.lower(), not entry.control_only, *doubts)
     for name in entry.fallback:
         if name in groups:

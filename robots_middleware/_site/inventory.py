@@ -9,10 +9,10 @@ from .._plumbing.urls import PATH_DELIMITERS, percent_encode
 ADMIN, LOGIN = "it is an admin page", "it is a login or logout page"
 CSRF_EXEMPT = "it is exempt from CSRF checks, as webhooks are"
 _LOGIN_PATH = re.compile(r"/(?:log|sign)[-_]?(?:in|out|off)(?:/|\.html?|\.php)?$", re.IGNORECASE)
-# Hexadecimal digits or a UUID; a long number; a long word with a digit in it; a word longer than any language's.
+# Hexadecimal digits or a UUID; a long number; a long word with scattered digits; a word longer than any language's.
 _TOKEN = re.compile(
     r"(?i)(?=[a-f-]*\d)(?:[0-9a-f]{12}|[0-9a-f]{8}-[0-9a-f]{4}-)|[0-9a-f]{16}|\d{9}"
-    r"|(?=[a-z]*\d+[a-z])[a-z0-9]{16}|[a-z]{32}"
+    r"|(?=[a-z]*\d+[a-z]+\d+[a-z])[a-z0-9]{16}|[a-z]{32}"
 )
 _CHANGE_OF_KIND = re.compile(r"(?<=[a-z])[A-Z]|(?<=[A-Z]{2})[a-z]|(?<=[A-Za-z])\d|(?<=\d)[A-Za-z]")
 

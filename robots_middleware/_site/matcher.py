@@ -1,12 +1,13 @@
 """A robots.txt, ready to be asked about any client and any path. The middleware and every tool ask this."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 from .._plumbing.request import lazy
 from .._plumbing.responses import digest
-from ..robots_txt._compose import Part, compose
+from ..robots_txt._compose import Part, compose, may_inherit
+from ..robots_txt._group import Group
 from ..robots_txt._lines import SITEMAP, read_lines
 from ..robots_txt._sections import Section, Sections
 
@@ -44,18 +45,38 @@ class ServedMatcher(Matcher):
     """The matcher of a policy. Its parts are rendered into one text, and that very text is parsed."""
 
     def __init__(
-        self, parts: tuple[Part, ...], *, indexable: bool, refuses: bool, throttles: bool, host: str = ""
+        self,
+        parts: tuple[Part, ...],
+        *,
+        indexable: bool,
+        refuses: bool,
+        throttles: bool,
+        host: str = "",
+        costly: Sequence[str] = (),
     ) -> None:
+        """`costly` are the patterns to disallow on top of the parts."""
         self.parts = parts
         # The host whose edited text is among the parts. Empty if the rules are the same for all.
         self.host = host
         # By host: the edited parts that were last added to these, and the result.
         self.edited: dict[str, tuple[tuple[Part, ...], ServedMatcher]] = {}
-        self.text = compose(parts, sitemaps=indexable)
+        # The same without the costly patterns, which not every bot is refused for.
+        self.stated: ServedMatcher = self
+        self.text: str
+        if costly:
+            from .costly_rules import with_costly_rules
+
+            self.stated = stated = ServedMatcher(parts, indexable=indexable, refuses=refuses, throttles=throttles)
+            self.text = with_costly_rules(stated.text if parts else "", stated.sections, costly)
+        else:
+            self.text = compose(parts, sitemaps=indexable)
         self.version = digest(self.text.encode())
         lines = read_lines(self.text.encode())
         self.sitemap_urls = {line.value for line in lines if line.kind == SITEMAP}
         self.licence_urls = [line.value for line in lines if line.key.lower() == "license"]
         sections = Sections(lines, routed=True)
+        if refuses and any(isinstance(part, Group) and may_inherit(part) for part in parts):
+            as_written = compose(parts, sitemaps=False, inherit_by_default=False)
+            sections.as_written = Sections(read_lines(as_written.encode()), routed=True)
         star_matters = (refuses and sections.everyone.restricts) or (throttles and bool(sections.by_token.delays))
-        super().__init__(sections, long_tail=star_matters)
+        super().__init__(sections, long_tail=star_matters or bool(costly))

@@ -16,6 +16,7 @@ from .site import Site
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
+    from concurrent.futures import Future
 
 _MOST_REDIRECTS = 3
 
@@ -27,22 +28,33 @@ class AppsFile(NamedTuple):
     document: RobotsTxt | None = None
 
 
-def ask_for_robots_txt(site: Site, origin: str, mount: str, loop: "AbstractEventLoop | None") -> Steps[AppsFile]:
+def ask_for_robots_txt(
+    site: Site, origin: str, mount: str, loop: "AbstractEventLoop | None", *, inline: bool = False
+) -> Steps[AppsFile]:
     framework = site.framework
 
-    def get(path: str) -> Steps[Reply | None]:
-        asked = asking.ask(framework, origin, mount, path, _has_enough, loop)
+    def get(path: str) -> Steps["Future[Reply]"]:
+        asked = asking.ask(framework, origin, mount, path, _has_enough, loop, inline=inline)
         yield Wait(asked, asking.TIMEOUT)
-        return asking.reply_in(asked)
+        return asked
+
+    def may_have_one(failed: "Future[Reply]") -> Steps[bool]:
+        """An app that always fails on paths that it does not know has none, and its 5xx would stop all crawling."""
+        if framework.has_served_robots_txt or not failed.done() or failed.cancelled():
+            return True
+        if not failed.exception() and failed.result().status != 500:
+            return True  # It is down for maintenance, or overloaded.
+        if (yield lambda: framework.table().place_of("/robots.txt", host_of(origin))) is not None:
+            return True
+        return asking.reply_in((yield from get(f"{mount}/no-such-file.txt"))) is not None
 
     if framework.app is None:
         return AppsFile(False)
     path = f"{mount}/robots.txt"
     for _ in range(1 + _MOST_REDIRECTS):
-        reply = yield from get(path)
-        if reply is None:
-            # An app that fails on every path that it does not know has no file. A 5xx would stop all crawling.
-            return AppsFile(framework.has_served_robots_txt or bool((yield from get(f"{mount}/no-such-file.txt"))))
+        asked = yield from get(path)
+        if (reply := asking.reply_in(asked)) is None:
+            return AppsFile((yield from may_have_one(asked)))
         parts = split_url(urljoin(origin + path, reply.header("location"))) if 300 <= reply.status < 400 else None
         if parts is None or not parts[1].partition("?")[0].endswith(".txt"):
             break

@@ -1,5 +1,6 @@
 """Where a policy's rules come from: fixed parts or a callable, and the editor's text on top."""
 
+from functools import partial
 from typing import Any
 
 from .._plumbing.errors import PolicyError, log
@@ -11,8 +12,10 @@ RULES_PATIENCE = 5.0
 
 
 class RuleSource:
-    def __init__(self, rules: Any, ttl: float, *, indexable: bool, refuses: bool, throttles: bool) -> None:
-        self._options = {"indexable": indexable, "refuses": refuses, "throttles": throttles}
+    def __init__(
+        self, rules: Any, ttl: float, *, indexable: bool, refuses: bool, throttles: bool, costly: list[str]
+    ) -> None:
+        self._compile = partial(ServedMatcher, indexable=indexable, refuses=refuses, throttles=throttles, costly=costly)
         self.callable = rules if callable(rules) else None
         if isinstance(rules, list | tuple) and any(map(callable, rules)):
             raise PolicyError("rules: a callable must stand alone; have it return the fixed groups too")
@@ -23,7 +26,7 @@ class RuleSource:
             self.reloading = Reloading[ServedMatcher]("the robots.txt rules", ttl, hang=RULES_PATIENCE)
 
     def compile(self, parts: tuple[Part, ...], host: str = "") -> ServedMatcher:
-        return ServedMatcher(parts, host=host, **self._options)
+        return self._compile(parts, host=host)
 
     def with_edits(self, matcher: ServedMatcher, host: str, edited: tuple[Part, ...]) -> ServedMatcher:
         """The result is kept on the matcher, so that it goes when the rules in code are replaced."""

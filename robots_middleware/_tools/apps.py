@@ -66,6 +66,8 @@ class RouteReport(NamedTuple):
     own: bool
     # What it answered when discovery asked for it, such as "200 text/html". None if it was not asked.
     answer: str | None
+    # Whether its URLs, or those with some queries, are costly.
+    costly: bool
 
 
 class SiteView:
@@ -181,6 +183,7 @@ class SiteView:
         listed, note = self._membership(request.target()) if sitemap else (None, "not built")
         return explain_rules(self.published, url, request.target(), agent)._replace(
             refused=decision.refused,
+            costly=decision.costly,
             tags=decision.tags,
             tag_sources=tuple(dict.fromkeys(sources)),
             in_sitemap=listed,
@@ -199,6 +202,14 @@ class SiteView:
 
     def route_tags(self, route: Route) -> Tags:
         return self.site.tags_from(self.settings.tags.for_target(self.mount + sample(route.pattern)) + route.marks)
+
+    def _may_be_costly(self, route: Route) -> bool:
+        costly, target = self.settings.costly, self.mount + sample(route.pattern)
+        queries = [
+            "",
+            *("?" + sample(query) for p in (costly._patterns if costly else ()) if (query := p.partition("?")[2])),
+        ]
+        return bool(costly and any(costly._covers(target + query) for query in [*queries, "?q"]))
 
     def routes(self, agent: str) -> list[RouteReport]:
         table, excluded = self.route_table, exclusion(self.site, self.published, self.mount)
@@ -231,6 +242,7 @@ class SiteView:
                     left_out,
                     own,
                     answer and answer.summary,
+                    self._may_be_costly(route),
                 )
             )
         return reports

@@ -31,6 +31,8 @@ class Explanation(NamedTuple):
     sitemap_note: str = ""
     # For a running site: the status that the page answers with. The tags are then those that it sent.
     answer: str | None = None
+    # Whether the URL is one of the policy's costly ones. None for a robots.txt alone.
+    costly: bool | None = None
 
     @property
     def verdict(self) -> str:
@@ -54,6 +56,8 @@ class Explanation(NamedTuple):
         facts += [("", f"{tags} from {source}") for source, tags in self.tag_sources]
         if self.answer:
             return facts
+        if self.costly:
+            facts.append(("costly", "yes: over the budget, a client without a pass gets a page with a button"))
         listed = "listed" if self.in_sitemap else "unknown" if self.in_sitemap is None else "not listed"
         return [*facts, ("sitemap", f"{listed} ({self.sitemap_note})" if self.sitemap_note else listed)]
 

@@ -6,7 +6,7 @@ patterns such as "Sonic" match people's apps. So a match alone is never enough.
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
 from typing import Any
 
@@ -59,14 +59,23 @@ def _by_start() -> dict[str, list[int]]:
     return places
 
 
+def _matching(user_agent: str) -> Iterator[tuple[Bot, list[str]]]:
+    starts = {"", *(user_agent[place : place + _START] for place in range(len(user_agent)))} & _by_start().keys()
+    for text, search, bot, tags in map(load().__getitem__, sorted(p for start in starts for p in _by_start()[start])):
+        if text in user_agent and (search is None or search(user_agent)):
+            yield bot, tags
+
+
+def tags_of(user_agent: str) -> set[str]:
+    """Loose as they are, they are good enough as a reason to serve."""
+    return {tag for _, tags in _matching(without_device(user_agent)) for tag in tags}
+
+
 @lru_cache(maxsize=1024)
 def crawler(user_agent: str) -> Bot | None:
     """Ask it only about a client that `may_crawl`."""
     found, user_agent = None, without_device(user_agent)
-    starts = {"", *(user_agent[place : place + _START] for place in range(len(user_agent)))} & _by_start().keys()
-    for text, search, bot, tags in map(load().__getitem__, sorted(p for start in starts for p in _by_start()[start])):
-        if text not in user_agent or (search and not search(user_agent)):
-            continue
+    for bot, tags in _matching(user_agent):
         # A crawler may be built on an HTTP library. Any other tag raises a doubt.
         if any(tag not in _PURPOSES and tag not in (_LIBRARY_TAG, "academic") for tag in tags):
             return None

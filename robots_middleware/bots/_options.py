@@ -18,7 +18,7 @@ from .._plumbing.patterns import check_pattern, normalize_pattern, routed_spelli
 from .._plumbing.urls import split_host, split_url
 from ._catalogue import Bot, catalogue
 
-Reason = Literal["disallowed", "impostor", "throttled"]
+Reason = Literal["disallowed", "impostor", "throttled", "costly"]
 
 
 class Decision(NamedTuple):
@@ -37,6 +37,8 @@ class Decision(NamedTuple):
     reason: Reason | None
     # With its query.
     path: str
+    # Whether the URL is one of the policy's costly ones.
+    costly: bool = False
 
 
 class Verify:

@@ -87,6 +87,7 @@ def routes(options: Namespace, output: Output) -> int:
     reports = [report for report in reports if report.own or not options.own]
     output.data([report._asdict() for report in reports])
     was_asked = any(report.answer for report in reports)
+    any_costly = any(report.costly for report in reports)
     rows = [
         [
             r.route,
@@ -94,10 +95,11 @@ def routes(options: Namespace, output: Output) -> int:
             ", ".join(r.tags) or "-",
             counted(r.sitemap_urls, "URL") if r.sitemap_urls else f"- ({r.left_out})",
             *([r.answer or "-"] if was_asked else []),
+            *(["costly" if r.costly else "-"] if any_costly else []),
         ]
         for r in reports
     ]
-    output.table(["route", options.agent, "tags", "sitemap", *(["answers"] if was_asked else [])], rows)
+    output.table(["route", options.agent, "tags", "sitemap", *["answers"] * was_asked, *["budget"] * any_costly], rows)
     return 0
 
 

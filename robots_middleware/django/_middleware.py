@@ -11,7 +11,17 @@ from django.core.handlers.base import BaseHandler
 from django.http import HttpRequest, HttpResponseBase
 
 from .._engine.engine import TEXT_NAMES, Engine
-from .._plumbing.request import MAX_USER_AGENT, MET, Request, from_wsgi_text, in_progress, is_sync_worker, serving
+from .._plumbing.request import (
+    MAX_USER_AGENT,
+    MET,
+    Request,
+    from_wsgi_text,
+    in_progress,
+    is_sync_worker,
+    raw_path_in,
+    replace_query_in,
+    serving,
+)
 from .._plumbing.responses import Response
 from .._plumbing.waiting import run, run_async
 from .._plumbing.wrapping import calling_object
@@ -39,6 +49,18 @@ class _DjangoRequest(Request):
 
     def client_address(self) -> str:
         return str(self.native.META.get("REMOTE_ADDR", ""))
+
+    def raw_path(self) -> str:
+        sent = getattr(self.native, "scope", {}).get("raw_path")
+        return sent.decode("utf-8", "surrogateescape").partition("?")[0] if sent else raw_path_in(self.native.META)
+
+    def replace_query(self, query: str) -> None:
+        self.query = query
+        if scope := getattr(self.native, "scope", None):
+            self.native.META["QUERY_STRING"], scope["query_string"] = query, query.encode("utf-8", "surrogateescape")
+        else:
+            replace_query_in(self.native.META, query)
+        vars(self.native).pop("GET", None)
 
     def server_address(self) -> tuple[str, str]:
         return self.native.META.get("SERVER_NAME", ""), self.native.META.get("SERVER_PORT", "")

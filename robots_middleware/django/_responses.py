@@ -54,6 +54,9 @@ def with_tags(response: Any, headers: list[tuple[str, str]] | None) -> HttpRespo
     if headers is not None:
         lines = [value for name, value in headers if name == HEADER]
         del response[HEADER]
+        for name, value in headers:
+            if name == "Cache-Control":
+                response[name] = value
         if lines:
             response[HEADER] = ", ".join(lines)
         if len(lines) > 1:

@@ -120,7 +120,8 @@ class FlaskFramework(Framework):
         app, call = self._flask, type(self._flask).__call__
 
         def notice(layer: object) -> object:
-            if not (isinstance(layer, ProxyFix) or getattr(layer, "_robots_hosts", None) is hosts):
+            outermost = next(each for each in middleware_chain(layer) if not isinstance(each, ProxyFix))
+            if getattr(outermost, "_robots_hosts", None) is not hosts:
                 from .._protocols.outer import OuterWsgi
 
                 around = OuterWsgi(hosts).around

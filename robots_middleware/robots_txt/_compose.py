@@ -40,7 +40,7 @@ def read_file(path: "os.PathLike[str] | str") -> RobotsTxt:
         raise PolicyError(f"rules: cannot read {os.path.abspath(path)}: {error.strerror}; check the path") from None
 
 
-def compose(parts: Sequence[Part], *, sitemaps: bool) -> str:
+def compose(parts: Sequence[Part], *, sitemaps: bool, inherit_by_default: bool = True) -> str:
     def text(render_group: Callable[[Group], str]) -> str:
         texts, size = [], -1
         for part in parts:
@@ -54,13 +54,16 @@ def compose(parts: Sequence[Part], *, sitemaps: bool) -> str:
         return "\n".join(texts)
 
     composed = text(Group._render)
-    if any(isinstance(part, Group) and _may_inherit(part) for part in parts):
+    if any(isinstance(part, Group) and may_inherit(part) for part in parts):
         from ._inherit import Inheritance
 
-        composed = text(Inheritance(RobotsTxt.parse(composed)._sections).render)
+        inheritance = Inheritance(RobotsTxt.parse(composed)._sections)
+        composed = text(
+            lambda group: inheritance.render(group) if inherit_by_default or group._inherit else group._render()
+        )
     return composed or Group("*")._render()
 
 
-def _may_inherit(group: Group) -> bool:
+def may_inherit(group: Group) -> bool:
     is_named = group._agents != ["*"]
     return group._inherit or (group._inherit is None and is_named and not close_everything(group._rules))

@@ -49,6 +49,8 @@ class Group:
         self._inherit = None if inherit is None else check_bool(inherit, "inherit")
         if inherit and "*" in self._agents:
             raise PolicyError("inherit: the '*' group is the one that others inherit from; leave it out")
+        if inherit is None and disallow == "" and not self._rules:
+            self._inherit = False  # An empty Disallow is the standard's own way to allow everything.
         if not isinstance(comment, str | None):
             raise PolicyError(f"comment: expected a string, not {comment!r}")
         self._comment = [f"# {CONTROL_CHARACTER.sub(' ', line)}".rstrip() for line in (comment or "").splitlines()]
@@ -62,10 +64,6 @@ class Group:
         """For some of its names, or for all. The group's own line for a field replaces one in `more_fields`."""
         rules, keys = [*self._rules, *more_rules], set(map(_key_of, self._fields))
         fields = self._fields + [field for field in more_fields if _key_of(field) not in keys]
-        # Longest first and Allow first, so that parsers which take the first match agree with the standard.
-        rules = sorted(dict.fromkeys(rules), key=lambda rule: (-specificity(rule[1]), rule[0]))
-        # Without a rule line the group would fuse with the next. An empty Disallow restricts nothing.
-        rule_lines = [f"{kind}: {pattern}" for kind, pattern in rules] or ["Disallow:"]
         # Whatever the group leaves open, the training signal would consent to.
         would_consent = self._has_signal_from_a_set and not close_everything(rules)
         agents = [
@@ -73,7 +71,14 @@ class Group:
             for agent in names or self._agents
             if not (would_consent and agent == TRAINING_SIGNAL)
         ]
-        return "\n".join([*self._comment, *agents, *fields, *rule_lines, ""]) if agents else ""
+        return "\n".join([*self._comment, *agents, *fields, *written_rules(rules), ""]) if agents else ""
+
+
+def written_rules(rules: Iterable[RuleLine]) -> list[str]:
+    # Longest first and Allow first, so that parsers which take the first match agree with the standard.
+    rules = sorted(dict.fromkeys(rules), key=lambda rule: (-specificity(rule[1]), rule[0]))
+    # Without a rule line the group would fuse with the next. An empty Disallow restricts nothing.
+    return [f"{kind}: {pattern}" for kind, pattern in rules] or ["Disallow:"]
 
 
 def _key_of(field: str) -> str:

@@ -123,6 +123,9 @@ class Naming:
 class Sections:
     """A file's groups. `routed` says which normal form of a target they will be given."""
 
+    # The same groups without the lines that they inherit by default, if they inherit any.
+    as_written: "Sections | None" = None
+
     def __init__(self, lines: Iterable[Line], *, routed: bool = False) -> None:
         self.blocks: list[Block] = []
         self.strays: list[Line] = []

@@ -36,6 +36,7 @@ class Discovery:
     def __init__(self, framework: Framework, mount: str) -> None:
         self._framework, self._mount = framework, mount
         self._unanswered: dict[str, futures.Future[Reply]] = {}
+        self._failed: set[str] = set()
         # Of the last build, by path.
         self.answers: dict[str, Answer] = {}
 
@@ -48,19 +49,28 @@ class Discovery:
         was_listed: Callable[[str], bool],
     ) -> None:
         asked, deadline = {}, 0.0
-        for path in paths:
+        # Where the app limits its rate, those that were cut off last time get their turn.
+        for path in sorted(paths, key=lambda path: path not in self._failed):
             if (earlier := self._unanswered.get(path)) and not earlier.done():
                 asked[path] = earlier
                 continue
-            asked[path] = asking.ask(self._framework, origin, self._mount, path, _has_enough, loop)
+            asked[path] = self._ask_for(origin, path, loop)
+            secure, reply = origin.replace("http:", "https:", 1), asking.reply_in(asked[path])
+            if secure != origin and reply and reply.header("location") == secure + path:
+                asked[path] = self._ask_for(origin := secure, path, loop)
             deadline = clock.monotonic() + asking.TIMEOUT
-            futures.wait([asked[path]], _LONGEST_TURN)
             progress.count += 1
             if asked[path].cancelled() or (loop and loop.is_closed()):
                 raise LoopClosed
         futures.wait(asked.values(), max(deadline - clock.monotonic(), 0))
         self._unanswered = {path: each for path, each in asked.items() if not each.done()}
+        self._failed = {path for path, each in asked.items() if not asking.reply_in(each)}
         self.answers = _judge(asked, was_listed)
+
+    def _ask_for(self, origin: str, path: str, loop: "AbstractEventLoop | None") -> "futures.Future[Reply]":
+        asked = asking.ask(self._framework, origin, self._mount, path, _has_enough, loop)
+        futures.wait([asked], _LONGEST_TURN)
+        return asked
 
 
 def _judge(asked: dict[str, "futures.Future[Reply]"], was_listed: Callable[[str], bool]) -> dict[str, Answer]:
@@ -95,8 +105,10 @@ def _objection(reply: Reply) -> str | None:
         return f"it answers {reply.status} to a stranger"
     if _media_type(reply) == "text/event-stream":
         return "it is an event stream"
-    lines = [*reply.lines("x-robots-tag"), *(_Head(reply).robots if _is_html(reply) else ())]
-    return "noindex" if hides_page(combine((), tuple(lines))) else None
+    head = _Head(reply.body if _is_html(reply) else b"")
+    if head.redirects:
+        return "it redirects by a meta tag"
+    return "noindex" if hides_page(combine((), (*reply.lines("x-robots-tag"), *head.robots))) else None
 
 
 def _media_type(reply: Reply) -> str:
@@ -115,14 +127,15 @@ def _has_enough(reply: Reply) -> bool:
 
 
 class _Head(HTMLParser):
-    """Collects the content of each `<meta name="robots">`."""
+    """Reads the meta tags that keep a page out of search."""
 
-    def __init__(self, reply: Reply) -> None:
+    def __init__(self, body: bytes | bytearray) -> None:
         super().__init__()
         self.robots: list[str] = []
-        text = reply.body[:_MOST_HEAD_BYTES].decode("latin-1")
+        self.redirects = self._has_noscript = False
+        text = body[:_MOST_HEAD_BYTES].decode("latin-1")
         # Parsing is slow, so it stops at the end of the last tag that could be one.
-        if (last := text.lower().rfind("robots")) >= 0:
+        if (last := max(map(text.lower().rfind, ("robots", "refresh")))) >= 0:
             with suppress(AssertionError):  # Its way to reject a malformed declaration.
                 self.feed(text[: text.find(">", last) + 1])
 
@@ -130,3 +143,6 @@ class _Head(HTMLParser):
         values = dict(attrs)
         if tag == "meta" and (values.get("name") or "").strip().lower() == "robots":
             self.robots.append(values.get("content") or "")
+        if tag == "meta" and (values.get("http-equiv") or "").lower() == "refresh" and not self._has_noscript:
+            self.redirects |= "url" in (values.get("content") or "").lower()
+        self._has_noscript |= tag == "noscript"

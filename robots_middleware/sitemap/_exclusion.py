@@ -14,7 +14,7 @@ from ._build import Exclusion
 from ._collect import listing_of
 from ._formats import ALTERNATE, ENTRY_LINE, unescape_url
 from ._plan import SitemapPlan
-from ._report import DISALLOWED, EXPIRED, NOINDEX
+from ._report import COSTLY, DISALLOWED, EXPIRED, NOINDEX
 from ._snapshot import File, Fingerprint, compress
 
 
@@ -42,6 +42,7 @@ def fingerprint(plan: SitemapPlan, matcher: ServedMatcher) -> Fingerprint:
 
 def exclusion(site: Site, matcher: ServedMatcher, mount: str) -> Exclusion:
     sections, routes = list(matcher.search_sections()), site.framework.table()
+    without_costly = list(matcher.stated.search_sections()) if matcher.stated is not matcher else []
     suspects = [pattern for pattern, rule in sections[0].patterns() if not rule.allow]
     for pattern, mark in site.settings.tags.by_pattern:
         if bears_on_indexing(mark.tags):
@@ -54,7 +55,7 @@ def exclusion(site: Site, matcher: ServedMatcher, mount: str) -> Exclusion:
 
     def reason(target: str) -> str | None:
         if not any(section.allows(target) for section in sections):
-            return DISALLOWED
+            return COSTLY if any(section.allows(target) for section in without_costly) else DISALLOWED
         tags = site.tags_from(site.marks_expected(site.imagine(target, "", mount, host), routes))
         return NOINDEX if is_noindex(tags) else EXPIRED if has_expired(tags) else None
 

@@ -8,8 +8,9 @@ from .._plumbing.errors import log
 
 NOINDEX, DISALLOWED, DUPLICATE = "noindex", "disallowed by robots.txt", "a duplicate"
 EXPIRED = "past its unavailable_after"
+COSTLY = "costly, and so disallowed"
 # The policy itself hides these.
-HIDDEN = NOINDEX, DISALLOWED, EXPIRED
+HIDDEN = NOINDEX, DISALLOWED, EXPIRED, COSTLY
 MOST_LANGUAGES = 1000
 
 

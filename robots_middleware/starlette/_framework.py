@@ -7,6 +7,7 @@ from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any
 
 from starlette.applications import Starlette
+from starlette.responses import Response
 from starlette.routing import Match, Mount, Router
 
 from .._plumbing.request import Request, below_mount
@@ -85,13 +86,11 @@ class StarletteFramework(Framework):
         return scope["endpoint"] if is_view and not isinstance(scope.get("route"), Mount) else None
 
     def on_result(self, request: Request, result: object) -> None:
-        hooks.observe_fastapi_results()
-
-    def is_answer(self, request: Request, result: object, headers: Any) -> bool:
-        if (own := getattr(result, "raw_headers", None)) is None:
-            return super().is_answer(request, result, headers)
-        # Middleware may copy a response's list of headers, but it keeps the pairs that it does not change.
-        return own is headers or any(pair is other for pair in own for other in headers)
+        if isinstance(result, Response):
+            hooks.observe_sending(next(base for base in type(result).__mro__ if "__call__" in vars(base)))
+        else:
+            hooks.observe_conversion("fastapi.routing", "serialize_response")
+            hooks.observe_conversion("fasthtml.core", "_resp")
 
     def _endpoint_marks(self, endpoint: Any, method: str) -> Marks:
         def routed() -> set[int]:
@@ -155,7 +154,7 @@ class StarletteFramework(Framework):
 
 def _has_marks(route: Any) -> bool:
     view = getattr(route, "endpoint", None) or tree.mounted_app(route)
-    # A class may have a mark on any method, and with no route to compare, every wrapper counts.
+    # This errs towards yes: a class may have a mark on any method, and a mark from above is taken to apply.
     return bool(
         isinstance(view, type) or marks_on(route) or tree.marks_of_copied(route) or view_marks(view, None, "", set)
     )

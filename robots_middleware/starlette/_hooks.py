@@ -1,6 +1,6 @@
-"""The two places where we step into Starlette and FastAPI, which have no hook for either.
+"""The places where we step into Starlette and the frameworks built on it, for want of hooks.
 
-Both change nothing for the app, and do nothing outside a request that our middleware is serving.
+They change nothing for the app, and do nothing outside a request that our middleware is serving.
 """
 
 import sys
@@ -44,17 +44,33 @@ def _is_rebuilt(request: Request, router: Router, scope: Any) -> bool:
     return MET in scope
 
 
+# These two see whether a page passes a marked view's result on. They are put in place only once a page has called one.
+
+
 @cache
-def observe_fastapi_results() -> None:
-    """Note the data that an endpoint returns. Only an app in which one view calls a marked view comes to need this."""
-    routing: Any = sys.modules.get("fastapi.routing")
-    if (serialize := getattr(routing, "serialize_response", None)) is None:
+def observe_sending(response_class: Any) -> None:
+    send_response = response_class.__call__
+
+    @wraps(send_response)
+    async def observed(response: object, *arguments: Any, **named: Any) -> None:
+        # Middleware may go on to send a response of its own making, so only a marked view's is noted.
+        if (request := serving.get()) and any(call.result is response for call in request.calls):
+            request.answer = response
+        await send_response(response, *arguments, **named)
+
+    response_class.__call__ = observed
+
+
+@cache
+def observe_conversion(module: str, function: str) -> None:
+    """The function is the one with which a framework turns an endpoint's data into a response."""
+    if (convert := getattr(sys.modules.get(module), function, None)) is None:
         return
 
-    @wraps(serialize)
-    def observed(**arguments: Any) -> Any:
+    @wraps(convert)
+    def observed(*arguments: Any, **named: Any) -> Any:
         if (request := serving.get()) and request.calls:
-            request.answer = arguments.get("response_content")
-        return serialize(**arguments)
+            request.answer = arguments[1] if arguments[1:] else named.get("response_content")
+        return convert(*arguments, **named)
 
-    routing.serialize_response = observed
+    setattr(sys.modules[module], function, observed)

@@ -92,7 +92,8 @@ def layers_of(view: object) -> Iterator[Any]:
 def _held(wrapper: object) -> object:
     """The view in the closure of a decorator that does without functools.wraps, as FastHTML's and DRF's do.
 
-    A page may also hold a view that it merely uses. Such a page is written beside that view, or is no generic wrapper.
+    A page may also hold a view that it merely uses. So we look only into a function that is shaped like a decorator's
+    wrapper, and pass over a view that was defined in the same function as it.
     """
     if not (isinstance(wrapper, FunctionType) and wrapper.__closure__):
         return None

@@ -49,12 +49,12 @@ def begin_call(mark: Mark, view: object) -> Call | None:
     return call
 
 
-def marks_passed_on(request: Request, status: int | str = 200, headers: object = ()) -> Marks:
+def marks_passed_on(request: Request, status: int | str = 200) -> Marks:
     """The marks of the calls whose result is the response. A view that is still running is sending it itself."""
 
     def counts(result: object) -> bool:
         if result is RAISED:
             return not str(status).startswith("2")
-        return result is RUNNING or bool(request.site.framework.is_answer(request, result, headers))
+        return result is RUNNING or (result is not None and result is request.answer)
 
     return tuple(call.mark for call in request.calls if counts(call.result))

@@ -47,6 +47,10 @@ KINDS = {
     "sitemap-failed": (ERROR, "Mend the source, or whatever serves the sitemap."),
     "sitemap-empty": (WARNING, "Give the sitemap at least one URL that may be indexed. Until then it is a 404."),
     "sitemap-dropped": (WARNING, "Correct these entries, or stop the source from giving them."),
+    "costly-listed": (
+        ERROR,
+        "Narrow the pattern, with with_query() for instance, or keep the pages crawlable with Costly(disallow=False).",
+    ),
     "sitemap-scope": (
         WARNING,
         "List them in a sitemap at the root. A sitemap, like an IndexNow key, covers its own folder.",

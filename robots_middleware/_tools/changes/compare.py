@@ -84,6 +84,8 @@ def _settings(code: Code) -> dict[str, object]:
     # With an origin, the Sitemap line shows this.
     if code.origin is None:
         settings["sitemap"] = code.has_sitemap
+    settings["costly"] = code.costly["paths"] if code.costly else None
+    settings |= {f"costly's {name}": value for name, value in (code.costly or {}).items() if name != "paths"}
     if code.enforcement:
         settings |= code.enforcement.options
         # Exemptions from the rules are compared by their effect. They spare impostors and throttled bots too.

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from ..._plumbing.errors import PolicyError
 from ..._site.matcher import ServedMatcher
 from ...bots._catalogue import Entry, catalogue
+from ...costly._options import Costly
 from ...policy import NoApp
 from ...robots_txt._document import RobotsTxt
 from ..apps import SiteView
@@ -32,6 +33,8 @@ class Code(NamedTuple):
     # By template. None if the app's routes cannot be seen.
     routes: dict[str, MarkedRoute] | None
     enforcement: Enforcement | None
+    # paths, budget, disallow, report_only and whether there is a skip. None without costly URLs.
+    costly: dict[str, Any] | None = None
 
 
 class Description:
@@ -70,5 +73,16 @@ def describe(view: SiteView, matcher: ServedMatcher) -> Description:
         {kind: directives_of(marks) for kind, marks in sorted(settings.tags.by_media_type.items())},
         routes,
         enforcement,
+        _costly(settings.costly) if settings.costly else None,
     )
     return Description(view.engine.files.robots_txt(matcher, settings.origin, view.mount), code)
+
+
+def _costly(costly: Costly) -> dict[str, Any]:
+    return {
+        "paths": sorted(costly._patterns),
+        "budget": costly._budget,
+        "disallow": costly._disallow,
+        "report_only": costly._report_only,
+        "skip": bool(costly._skip),
+    }

@@ -12,10 +12,13 @@ from ...tags._directives import parse
 from .description import Code, Description, Enforcement
 from .routes import MarkedRoute
 
-FORMAT_VERSION = 1
+# Format 2 adds "costly". A lock without that is written as format 1, so that older releases can still read it.
+FORMAT_VERSION = 2
 DEFAULT_NAME = "robots.lock"
 MAX_BYTES = 50_000_000
 _ABOUT = "Written by `robots-middleware lock`. To approve a change, run that again."
+
+_COSTLY = {"paths": list, "budget": int | float, "disallow": bool, "report_only": bool, "skip": bool}
 
 Sites = dict[str, Description]
 
@@ -41,7 +44,8 @@ def write(path: Path, sites: Sites) -> None:
             raise
         except PolicyError:
             pass  # Locking again is the way to mend a damaged one.
-    data = {"about": _ABOUT, "format": FORMAT_VERSION, "hosts": {key: _as_data(sites[key]) for key in sorted(sites)}}
+    version = FORMAT_VERSION if any(site.code and site.code.costly for site in sites.values()) else 1
+    data = {"about": _ABOUT, "format": version, "hosts": {key: _as_data(sites[key]) for key in sorted(sites)}}
     text = json.dumps(data, indent=2, ensure_ascii=False) + "\n"
     write_whole(path.parent, [(path.name, text.encode(errors="backslashreplace"))])
 
@@ -70,6 +74,7 @@ def _as_data(site: Description) -> dict[str, Any]:
         "media_type_tags": {kind: list(map(_join, layers)) for kind, layers in code.media_tags.items()},
         "route_tags": None if code.routes is None else routes,
         "enforce": enforcement,
+        **({"costly": code.costly} if code.costly else {}),
     }
 
 
@@ -165,5 +170,6 @@ def _from_data(data: dict[str, Any]) -> Description:
             [_typed(pattern, str) for pattern in _typed(enforce["exempt"], list)],
             {token.lower(): _entry(token, habits) for token, habits in enforce["bots"].items()},
         ),
+        {name: _typed(data["costly"][name], kind) for name, kind in _COSTLY.items()} if "costly" in data else None,
     )
     return Description(text, code)

@@ -65,6 +65,8 @@ def _left_to_the_app(view: SiteView) -> Iterator[str]:
         yield f"The rules from {source} are as of now. The server keeps to them until you export again."
     if any(mark.tags for route in view.route_table.routes for mark in route.marks):
         yield "Tags from decorators stay in the app. For files that the server sends, give their paths in tags=."
+    if settings.costly:
+        yield "The budget for costly URLs stays in Python, and so does every refusal at those URLs."
     if enforcer is None or enforcer.options._report_only:
         yield f"The server refuses nobody, since the policy {'only reports' if enforcer else 'does not enforce'}."
         return

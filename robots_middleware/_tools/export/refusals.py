@@ -41,7 +41,7 @@ class Refusals:
         for name, view in sites.items():
             if (enforcer := view.settings.enforcer) and not enforcer.options._report_only:
                 start = f"(?i)^{f'{name} ' * self._has_several_sites}"
-                rows = client_rows(view.matcher, partial(self._classify, view))
+                rows = client_rows(view.matcher.stated, partial(self._classify, view))
                 self._client_rows += [row._replace(regex=f"{start}(?:{row.regex})") for row in rows]
 
     def _classify(self, view: SiteView, group_match: GroupMatch) -> str:
