@@ -6,6 +6,7 @@ import logging
 import re
 import statistics
 import sys
+import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,7 +25,15 @@ SETTLING, SECONDS = 15, 45
 @contextmanager
 def serving(command, **environment):
     port = free_port()
-    with listening([sys.executable, "-m", *command.format(port=port).split()], port, env=environment):
+    with (
+        tempfile.TemporaryDirectory() as bytecode,
+        listening(
+            [sys.executable, "-m", *command.format(port=port).split()],
+            port,
+            # As on a deployed site, a new worker finds its modules compiled.
+            env=environment | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": bytecode},
+        ),
+    ):
         asyncio.run(ask(port, "/"))
         yield port
 

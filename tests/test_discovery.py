@@ -94,10 +94,8 @@ def test_asking_meets_no_refusal_makes_no_visit_and_spares_what_is_no_page(route
             "9fK2xQ7vLm0p deadbeefdeadbeef a3f9c2d81b7e k7x2m9q4w8r1t5z3 xKqLmWpZrTsVbN hook-8f3a9c2d41b7 123456789012",
         ),
         (False, "top-10-tips-for-2027 barrierefreiheitserklaerung oauth2 html5-and-css3 AboutUs 2026-12-29 i18n-v2"),
-        (
-            False,
-            "annualreport2026 iPhone15Pro FrequentlyAskedQuestions b2bmarketingguide 3d-printing-101 sha256 covid19vaccination",
-        ),
+        (False, "annualreport2026 iPhone15Pro FrequentlyAskedQuestions b2bmarketingguide 3d-printing-101 sha256"),
+        (False, "covid19vaccination"),
     ],
 )
 def test_what_looks_like_a_secret(is_secret, segments):

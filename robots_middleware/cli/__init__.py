@@ -67,6 +67,7 @@ def add_commands(parser: argparse.ArgumentParser, *, with_target: bool) -> Any:
     logs.add_argument(
         "files", nargs="+", metavar="FILE", help="an access log, plain or gzipped, or - for standard input"
     )
+    logs.add_argument("--format", metavar="STRING", help="the log's format, from nginx, Apache, gunicorn or Hypercorn")
     logs.add_argument("--csv", action="store_true", help="print a row for each bot")
     logs.add_argument("--html", metavar="OUT", help="write one self-contained page")
     logs.add_argument("--since", metavar="DATE", help="the first day, or a time; UTC unless it has an offset")

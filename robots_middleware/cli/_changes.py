@@ -6,7 +6,8 @@ from pathlib import Path
 from .._plumbing.errors import PolicyError
 from .._tools.changes import sides
 from .._tools.targets import check_url
-from ._output import Output, counted
+from .._tools.wording import counted
+from ._output import Output
 
 MOST_SHOWN = 50
 

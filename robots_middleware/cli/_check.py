@@ -8,7 +8,8 @@ from .._tools.audit import run as audit
 from .._tools.audit.fetching import Fetching
 from .._tools.audit.findings import ERROR, KINDS, MOST_OF_A_KIND, by_kind
 from .._tools.targets import open_target
-from ._output import Output, counted
+from .._tools.wording import counted
+from ._output import Output
 
 _FIELDS = ("id", "level", "place", "line", "message", "remedy", "url")
 

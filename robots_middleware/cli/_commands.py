@@ -16,12 +16,13 @@ from .._tools.explanation import Explanation
 from .._tools.files import FileTarget
 from .._tools.static_files import refuse_to_overwrite_rules, write_static_files
 from .._tools.targets import check_url, open_target
+from .._tools.wording import counted
 from ..bots._catalogue import catalogue
 from ..sitemap import _stores
 from ..sitemap._build import Builder
 from ..sitemap._indexnow import IndexNowError, check_and_submit
 from ..sitemap._snapshot import Snapshot
-from ._output import Output, counted
+from ._output import Output
 
 MAJOR_BOTS = (
     *("Googlebot", "bingbot", "Applebot", "DuckDuckBot", "YandexBot", "Baiduspider", "Yeti"),

@@ -23,10 +23,6 @@ def clean(text: object) -> str:
     return re.sub("[^ -~]", shown, str(text))
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 class Output:
     """With `as_json`, only `data` goes to standard output."""
 
@@ -56,8 +52,8 @@ class Output:
     def csv(self, headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
         def cell(value: object) -> str:
             text = "" if value is None else clean(value)
-            # A spreadsheet would take these for the start of a formula.
-            return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+            # A spreadsheet would take these for the start of a formula, and in much of Europe it splits cells at ";".
+            return re.sub(r'(^|;)(?=[\s"]*[=+@-])', r"\1'", text)
 
         for row in (headings, *rows):
             csv.writer(line := io.StringIO(), lineterminator="").writerow(map(cell, row))

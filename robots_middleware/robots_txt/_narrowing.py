@@ -43,8 +43,18 @@ def _overlaps(*both: str) -> Iterator[str]:
         return
     for one, other in product(*(_rests_after(start, pattern) for pattern in both)):
         for first, second in ((one, other), (other, one)):
-            if not second or (second.startswith("*") and first and not first.endswith("$")):
-                yield start + first + second
+            yield from (start + rest for rest in _one_after_the_other(first, second))
+
+
+def _one_after_the_other(first: str, second: str) -> list[str]:
+    """The same characters may serve both: `*.jpg` and `*.jpg$` give `*.jpg$`."""
+    text = second.lstrip("*")
+    if not second or (text != second and text in first):
+        return [first]
+    if text == second or not first or first.endswith("$"):
+        return []
+    shared = (size for size in range(1, len(text)) if first.endswith(text[:size]))
+    return [first + second, *(first + text[size:] for size in shared)]
 
 
 def _rests_after(start: str, pattern: str) -> list[str]:

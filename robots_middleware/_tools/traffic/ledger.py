@@ -2,7 +2,7 @@
 
 import sqlite3
 from array import array
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping
 from itertools import chain, groupby
 from typing import Any
 
@@ -10,6 +10,8 @@ _BATCH = 20_000
 _TABLES = {
     # Requests from bots that have a Crawl-delay, packed: for each, its time and the number of its crawl.
     "paced": "(hour, requests)",
+    # Browsers' requests for pages in each area and hour, packed: the area's number, the hour and their count.
+    "browsed": "(requests)",
     # Hashes of what Googlebot has fetched.
     "fetched": "(page INTEGER PRIMARY KEY)",
     # With --verify: requests from bots that can be verified, and hashes of the browsers seen at each address.
@@ -44,6 +46,17 @@ class Ledger:
         for hour, within in groupby(sorted(requests), key=lambda request: request[0] // 3600):
             packed = array("d", chain.from_iterable(within)).tobytes()
             self._database.execute("INSERT INTO paced VALUES (?, ?)", [hour, packed])
+
+    def add_browsed(self, counts: Mapping[tuple[int, float], int]) -> None:
+        if counts:
+            packed = array("d", [*chain.from_iterable(counts), *counts.values()]).tobytes()
+            self._database.execute("INSERT INTO browsed VALUES (?)", [packed])
+
+    def browsed(self) -> Iterator[tuple[float, float, float]]:
+        for (packed,) in self._database.execute("SELECT requests FROM browsed"):
+            numbers = array("d", packed)
+            counts_start = len(numbers) // 3 * 2
+            yield from zip(numbers[:counts_start:2], numbers[1:counts_start:2], numbers[counts_start:], strict=True)
 
     def gaps(self, crawls: Container[float]) -> Iterator[tuple[int, float]]:
         """The seconds between each request of these crawls and the one before, in whatever order the logs came."""

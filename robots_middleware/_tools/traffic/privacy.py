@@ -1,6 +1,8 @@
-"""Takes people's addresses out of the text that a report repeats from a log."""
+"""Takes people's addresses and secrets out of the text that a report repeats from a log."""
 
 import re
+
+from ..._site.inventory import looks_like_a_secret
 
 _IPV4 = r"(?:(?<!\d)|(?<=%\d\d))\d{1,3}(?:(?:\.|%2[Ee])\d{1,3}){3}(?!\d)"
 # Files have such names too: logo@2x.png, jquery@3.6.0.min.js.
@@ -20,10 +22,34 @@ _POSSIBLE = re.compile(
     )
 )
 
+# Four small numbers are a version, in a path that speaks of such things.
+_VERSION = re.compile(r"\d\d?(?:\.\d\d?){3}")
+_ABOUT_VERSIONS = re.compile(
+    r"(?i)download|release|version|package|/dist/|/docs?/|/v\d|\.(?:zip|gz|exe|msi|dmg|whl|js)$"
+)
+# What follows such a segment is a secret, however short it is.
+_AFTER_A_HINT = re.compile(
+    r"(?i)(/(?:[a-z_-]*reset[a-z_-]*|tokens?|invit[a-z]+|verify|confirm|activate|unsubscribe)/).+"
+)
+_HIDDEN = "[hidden]"
+
 
 def without_addresses(text: str) -> str:
-    return _WHOLE.sub("[hidden]", text)
+    return _WHOLE.sub(_HIDDEN, text)
+
+
+def _without_secrets(text: str) -> str:
+    return re.sub(r'[^/?&;\s"]+', lambda word: _HIDDEN if looks_like_a_secret(word[0]) else word[0], text)
+
+
+def path_to_show(target: str) -> str:
+    """Of a query, only the names are left."""
+    path, mark, query = target.partition("?")
+    has_versions = bool(_ABOUT_VERSIONS.search(path))
+    names = "&".join(name + "=\u2026" for name in re.findall(r"(?:^|&)([^&=]+)=", query))
+    text = _AFTER_A_HINT.sub(rf"\1{_HIDDEN}", path) + mark + names
+    return _without_secrets(_WHOLE.sub(lambda m: m[0] if has_versions and _VERSION.fullmatch(m[0]) else _HIDDEN, text))
 
 
 def unreadable_line_to_show(line: str) -> str:
-    return _POSSIBLE.sub("[hidden]", line)
+    return _without_secrets(_POSSIBLE.sub(_HIDDEN, line))

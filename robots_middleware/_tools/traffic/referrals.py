@@ -1,4 +1,4 @@
-"""Which operator's product a visitor came from, by the Referer."""
+"""Which operator's product a visitor came from, by the Referer or by utm_source."""
 
 import re
 from functools import lru_cache
@@ -31,9 +31,24 @@ _HOSTS = {
 }
 _ANY = re.compile("|".join(f"(?P<operator{number}>{hosts})" for number, hosts in enumerate(_HOSTS.values())))
 _OPERATORS = {f"operator{number}": name for number, name in enumerate(_HOSTS)}
+_SOURCE = re.compile(r"[?&]utm_source=([\w.-]{1,60})")
+# What assistants put into utm_source, where it is not their host.
+_SOURCES = {"chatgpt": "OpenAI", "openai": "OpenAI", "perplexity": "Perplexity", "copilot.com": "Microsoft"}
+# A redirect, a part of a file and our own 429 are each followed by another request for the same visit.
+_NO_ARRIVAL = frozenset({206, 301, 302, 303, 307, 308, 429})
+
+
+def sender_of(referer: str, target: str, status: int) -> str | None:
+    if status in _NO_ARRIVAL:
+        return None
+    sender = _operator_of(referer.partition("://")[2][:100].partition("/")[0])
+    # A link within the site may carry the parameter on, and then has a Referer.
+    if not sender and len(referer) < 2 and (source := _SOURCE.search(target)):
+        return _SOURCES.get(source[1].lower()) or _operator_of(source[1])
+    return sender
 
 
 @lru_cache(maxsize=4096)
-def operator_of(host: str) -> str | None:
+def _operator_of(host: str) -> str | None:
     match = _ANY.fullmatch(host.lower().removeprefix("www."))
     return _OPERATORS[match.lastgroup or ""] if match else None

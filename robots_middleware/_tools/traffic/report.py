@@ -3,23 +3,31 @@
 import heapq
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from datetime import UTC, datetime
 from typing import Any
 
+from ..._engine.engine import Engine
 from ...bots._options import Verify
-from ..apps import AppTarget
-from .actions import actions
-from .files import blocks_of, sizes_of
+from ...robots_txt._document import RobotsTxt
+from ..apps import AppTarget, SiteView
+from ..wording import counted
+from .actions import Action, SiteAdviser, impostors, search_failures
+from .areas import Distinct
+from .bot_tally import Against, BotTally, Stay
+from .cost import Cost
+from .format_string import LineFormat
+from .hotspots import Evidence, Hotspot, find_hotspots
 from .ledger import Ledger
-from .privacy import without_addresses
-from .tally import BotTally, Tally
+from .privacy import path_to_show
+from .reading import Reading
+from .tally import Tally
+from .timeline import AI_PURPOSES, moment
 from .verification import MOST_ADDRESSES, verify_claims
 
 Report = dict[str, Any]
 
-TOP_PATHS = 10
+TOP_PATHS, MOST_HOTSPOTS = 10, 50
 # A bot keeps its Crawl-delay if no more than this share of its requests come too soon.
 TOLERATED_SHARE = 0.05
 JUDGED_NOW = "Each request is judged by today's policy, so a rule that is new makes old requests look guilty."
@@ -28,77 +36,171 @@ ONLY_SOME_VERIFIED = (
     "A User-Agent is a claim. Where the operator gives a way, it was checked against today's DNS and address lists, "
     f"for the {MOST_ADDRESSES:,} busiest addresses. The address of a proxy or a CDN proves nothing."
 )
-NO_USER_AGENT = (
-    "no User-Agent, so bots cannot be told from people. uvicorn's access log and the common log format have none: use "
-    "your proxy's log in the combined format, or Policy(on_visit=log_visit). Traefik needs "
-    "--accesslog.fields.headers.names.User-Agent=keep, and Cloudflare the field ClientRequestUserAgent."
-)
+HOME_PAGE = "/$"
 
 
 def make_report(
     target: AppTarget,
     names: list[str],
     *,
+    file: RobotsTxt | None = None,
+    line_format: LineFormat | None = None,
     since: float = -math.inf,
     until: float = math.inf,
     verify: Verify | None = None,
     on_progress: Callable[[int, int], object] = lambda done, total: None,
 ) -> Report:
-    notes: list[str] = []
-    sizes, done = sizes_of(names), 0
+    """`file` is the robots.txt that the target was made from, if it was."""
     with closing(Ledger()) as ledger:
         tally = Tally(target, ledger, since=since, until=until, verify=bool(verify))
-        total = sum(sizes.values())
-        for name, size in sizes.items():
-            parser, named_before = tally.new_parser(), tally.requests - tally.empty_user_agents
-            empty_before = tally.empty_user_agents
-            for lines in blocks_of(name, notes.append, lambda position: on_progress(done + position, total)):  # noqa: B023
-                tally.add(lines, parser)
-            done += size
-            # Traefik's log looks whole without the header. Only a file in which no line has it gives that away.
-            if tally.requests - tally.empty_user_agents == named_before:
-                tally.without_user_agent += tally.empty_user_agents - empty_before
-        pace = _pace(tally, ledger)
+        reading = Reading(tally, line_format)
+        reading.read(names, on_progress)
+        warnings, pace = reading.warnings(), _pace(tally, ledger)
         verified = verify_claims(ledger, verify) if verify else {}
-        tallies = sorted(tally.bots.values(), key=lambda bot: (-bot.requests, bot.name.lower()))
+        tallies = sorted(tally.bots.values(), key=lambda bot: (-bot.cost.requests, bot.name.lower()))
         bots = [_about(bot, pace.get(bot), verified.get(bot.name) if bot.known else None) for bot in tallies]
-        to_do = actions(target, tallies, bots, ledger, notes.append)
-    requests = tally.requests
-    if tally.without_user_agent:
-        notes.append(f"{tally.without_user_agent:,} line(s) have {NO_USER_AGENT}")
-    if not all(bot.exact for bot in tallies) or any(not bot.paths for bot in tallies):
-        notes.append("There were too many unknown names to keep apart. The rarest are counted together.")
+        evidence = {engine: Evidence(areas) for engine, areas in tally.areas.items()}
+        hotspots = {engine: list(find_hotspots(tally.areas[engine], each)) for engine, each in evidence.items()}
+        total = _sum([tally.others, *(bot.cost for bot in tallies)])
+        actions = [
+            *_site_actions(target, file, tally, hotspots, ledger, warnings.append),
+            *(action for bot in tallies for action in search_failures(bot, total)),
+            *(
+                impostors(bot, count)
+                for bot in tallies
+                if bot.known and (count := verified.get(bot.name, Counter()).get(False))
+            ),
+        ]
+        timeline = tally.timeline.steps(_swarm_by_hour(hotspots.values(), ledger))
+    has_people = reading.has_people
+    rows = [_about_hotspot(spot, _host_of(target, engine)) for engine, spots in hotspots.items() for spot in spots]
+    rows.sort(key=lambda row: (-(row["seconds"] or 0), -row["requests"]))
+    ai = _sum(bot.cost for bot in tallies if bot.purpose in AI_PURPOSES)
+    share = round(ai.requests / total.requests, 5) if has_people and total.requests else None
+    referrals = sum((Counter(areas.referrals) for areas in tally.areas.values()), Counter[str]())
+    notes = [*warnings, *_gaps(tally, total, evidence.values(), has_people=has_people)]
     return {
-        "lines": requests + tally.unreadable,
-        "unreadable": tally.unreadable,
-        "unreadable_examples": tally.unreadable_examples,
+        "lines": tally.requests + reading.unreadable,
+        "unreadable": reading.unreadable,
+        "unreadable_examples": reading.examples,
         "outside_period": tally.outside_period,
-        "first": _moment(tally.first) if requests else None,
-        "last": _moment(tally.last) if requests else None,
+        "first": moment(tally.timeline.first) if tally.requests else None,
+        "last": moment(tally.timeline.last) if tally.requests else None,
+        "judged": reading.has_judged,
+        "has_people": has_people,
+        "warnings": warnings,
         "notes": [*notes, JUDGED_NOW, ONLY_SOME_VERIFIED if verify else ONLY_A_CLAIM],
-        "actions": to_do,
-        "others": {"requests": tally.other_requests, "bytes": tally.other_bytes},
+        "actions": [action.about for action in sorted(actions, key=lambda action: -action.weight)],
+        "total": total.figures(),
+        # `costly=` refuses the home page's pattern, so it is no hot spot.
+        "hotspots": [row for row in rows if row["pattern"] != HOME_PAGE][:MOST_HOTSPOTS],
+        "home_pages": [row for row in rows if row["pattern"] == HOME_PAGE],
+        "ai": ai.figures() | {"share": share} | tally.timeline.ai(has_people=has_people),
+        "others": {"requests": tally.others.requests, "bytes": tally.others.bytes},
         "bots": bots,
         "purposes": _totals(bots, "purpose"),
-        "operators": _totals(bots, "operator", tally.referrals),
-        "timeline": _timeline(tally),
+        "operators": _totals(bots, "operator", referrals),
+        "timeline": timeline,
     }
 
 
-def _moment(when: float) -> str:
-    return datetime.fromtimestamp(when, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+def _sum(costs: Iterable[Cost]) -> Cost:
+    total = Cost()
+    for cost in costs:
+        total.include(cost)
+    return total
+
+
+def _host_of(target: AppTarget, engine: Engine) -> str | None:
+    keys = [key for key, each in target.hosts.by_host.items() if each is engine]
+    return None if target.hosts.only else "any other host" if keys == ["*"] else keys[keys[0] == "*"]
+
+
+def _site_actions(
+    target: AppTarget,
+    file: RobotsTxt | None,
+    tally: Tally,
+    hotspots: dict[Engine, list[Hotspot]],
+    ledger: Ledger,
+    warn: Callable[[str], object],
+) -> Iterator[Action]:
+    def adviser(view: SiteView) -> SiteAdviser:
+        return SiteAdviser(view, _host_of(target, view.engine) or (view.matcher.host or None), file)
+
+    all_bots = _sum(bot.cost for bot in tally.bots.values())
+    stays: dict[SiteView, list[tuple[BotTally, Stay]]] = defaultdict(list)
+    for bot in tally.bots.values():
+        for view, stay in bot.stays.items():
+            if view:
+                stays[view].append((bot, stay))
+    views = {view.engine: view for view in (*target.views(), *stays)}
+    for engine, spots in hotspots.items():
+        view = views.get(engine) or SiteView(engine, "", target.mount, target.running)
+        yield from adviser(view).about_swarms(spots, _sum([all_bots, tally.others]))
+    for view, on_site in stays.items():
+        yield from adviser(view).about_bots(on_site, all_bots)
+    for view in target.views() if stays and not tally.without_host else ():
+        yield from adviser(view).never_fetched(ledger, warn)
+
+
+def _gaps(tally: Tally, total: Cost, evidence: Iterable[Evidence], *, has_people: bool) -> Iterator[str]:
+    """What the log lacks, and so what the report could not see."""
+    if not total.requests:
+        return
+    if total.timed < total.requests:
+        yield (
+            f"The log lacks the time taken in {counted(total.requests - total.timed, 'line')}, "
+            "so cost is judged by requests and bytes. Log nginx's $request_time, Apache's %D or "
+            "gunicorn's %(L)s, and give the format string with --format."
+        )
+    if has_people and (missing := dict.fromkeys(lack for each in evidence for lack in each.missing)):
+        yield f"The log seems to lack {' and '.join(missing)}, so a scraper that poses as a browser may be missed."
+    if has_people and not tally.with_query:
+        yield "No URL has a query. If the log drops them, as Hypercorn's default does, searches look like one page."
+    if not all(bot.exact and bot.paths for bot in tally.bots.values()):
+        yield "There were too many unknown names to keep apart. The rarest are counted together."
+
+
+def _swarm_by_hour(hotspots: Iterable[list[Hotspot]], ledger: Ledger) -> dict[float, float]:
+    swarms = (spot.swarm for spots in hotspots for spot in spots if spot.swarm)
+    shares, hours = (
+        {number: share for swarm in swarms for number, share in swarm.shares.items()},
+        defaultdict[float, float](float),
+    )
+    for number, hour, requests in ledger.browsed() if shares else ():
+        hours[hour] += requests * shares.get(int(number), 0)
+    return hours
+
+
+def _about_hotspot(spot: Hotspot, host: str | None) -> dict[str, Any]:
+    area, swarm = spot.area, spot.swarm.cost if spot.swarm else Cost()
+    people = Cost().include(area.all).include(area.bots, -1).include(swarm, -1)
+    spenders = {"swarm": swarm, "bots": area.bots, "people": people}
+    return {
+        "pattern": spot.pattern,
+        **area.all.figures(),
+        "addresses": min(len(Distinct(area.addresses)), area.all.requests),
+        "swarm": bool(spot.swarm),
+        "host": host,
+        "spent_by": {name: cost.figures() for name, cost in spenders.items()},
+        "costly": area.covered > 0.9 * area.browsed or bool(area.turned_away),
+        "turned_away": area.turned_away,
+    }
 
 
 def _pace(tally: Tally, ledger: Ledger) -> dict[BotTally, dict[str, Any]]:
-    crawls = {number: (bot, delay) for (bot, _, delay), number in tally.crawls.items()}
+    """It also adds to each stay what its requests that came too soon have cost."""
+    crawls = {number: (bot, delay, stay) for (bot, _, delay, stay), number in tally.crawls.items()}
     # A tenth is allowed for the network's unevenness, and the fraction for logs in whole seconds.
-    shortest = {number: 0.9 * math.floor(delay) for number, (_, delay) in crawls.items()}
+    shortest = {number: 0.9 * math.floor(delay) for number, (_, delay, _) in crawls.items()}
     gaps, too_soon = defaultdict[int, int](int), defaultdict[int, int](int)
     for number, gap in ledger.gaps(crawls):
         gaps[number] += 1
         too_soon[number] += gap < shortest[number]
     pace: dict[BotTally, dict[str, Any]] = {}
-    for number, (bot, delay) in crawls.items():
+    for number, (bot, delay, stay) in crawls.items():
+        if too_soon[number] > TOLERATED_SHARE * gaps[number]:
+            stay.against[Against.DELAY].include(stay.cost, too_soon[number] / stay.cost.requests)
         about = pace.setdefault(bot, {"seconds": delay, "gaps": 0, "too_soon": 0})
         about["gaps"] += gaps[number]
         about["too_soon"] += too_soon[number]
@@ -111,34 +213,42 @@ def _about(bot: BotTally, pace: dict[str, Any] | None, verified: Counter[bool | 
     rules = Counter[str]()
     for line, count in bot.broken.items():
         rules[line.statement()] += count
-    top_paths = Counter[str]()
-    for path, count in heapq.nsmallest(TOP_PATHS, bot.paths.items(), key=lambda item: (-item[1], item[0])):
-        top_paths[without_addresses(path)] += count
+    cost = bot.cost
     return {
         "name": bot.name,
         "known": bot.known,
         "operator": bot.operator,
         "purpose": bot.purpose,
-        "requests": bot.requests,
+        "requests": cost.requests,
         "exact": bot.exact,
-        "bytes": bot.bytes,
-        "seconds": round(bot.seconds, 3) if bot.timed else None,
+        "bytes": cost.bytes,
+        "seconds": cost.figures()["seconds"],
         "statuses": {str(status): count for status, count in sorted(bot.statuses.items())},
         "disallowed": rules.total(),
         "rules_broken": dict(sorted(rules.items(), key=lambda item: (-item[1], item[0]))),
-        "would_refuse": bot.would_refuse,
+        "disallowed_bytes": bot.disallowed_bytes,
+        "disallowed_paths": _top(bot.disallowed_paths),
+        "refused": sum(stay.refused for stay in bot.stays.values()),
+        "would_refuse": sum(stay.would_refuse for stay in bot.stays.values()),
         "bytes_saved": bot.bytes_saved,
         "robots_txt": bot.robots_txt,
         "crawl_delay": pace,
-        "top_paths": dict(top_paths.most_common()),
+        "top_paths": _top(bot.paths),
         "top_paths_exact": bot.paths_exact,
         "verified": verified
         and {
             "real": verified[True],
             "impostor": verified[False],
-            "unknown": bot.requests - verified[True] - verified[False],
+            "unknown": cost.requests - verified[True] - verified[False],
         },
     }
+
+
+def _top(paths: dict[str, int]) -> dict[str, int]:
+    shown = Counter[str]()
+    for path, count in heapq.nsmallest(TOP_PATHS, paths.items(), key=lambda item: (-item[1], item[0])):
+        shown[path_to_show(path)] += count
+    return dict(shown.most_common())
 
 
 def _totals(bots: Iterable[dict[str, Any]], by: str, referrals: Counter[str] | None = None) -> list[dict[str, Any]]:
@@ -152,21 +262,3 @@ def _totals(bots: Iterable[dict[str, Any]], by: str, referrals: Counter[str] | N
         for name, total in totals.items()
     ]
     return sorted(rows, key=lambda row: (-row["requests"], row["name"]))
-
-
-def _timeline(tally: Tally) -> dict[str, Any]:
-    """Bots' requests by purpose, in at most about a hundred steps of a round length."""
-    if not tally.timeline:
-        return {"step_seconds": 3600, "steps": []}
-    span = tally.last - tally.first
-    lengths = (hours * 3600 for hours in (1, 3, 6, 24, 7 * 24, 28 * 24))
-    step = max(
-        next((length for length in lengths if span / length <= 100), math.ceil(span / 8_640_000) * 86_400), tally.period
-    )
-    steps = {number: Counter[str]() for number in range(int(tally.first // step), int(tally.last // step) + 1)}
-    for (period, purpose), count in tally.timeline.items():
-        steps.setdefault(period * tally.period // step, Counter())[purpose or "unknown"] += count
-    rows = [
-        {"start": _moment(number * step), "requests": dict(sorted(steps[number].items()))} for number in sorted(steps)
-    ]
-    return {"step_seconds": step, "steps": rows}

@@ -2,63 +2,47 @@
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterable
 from typing import NamedTuple
 
+from ..._engine.engine import Engine
 from ..._plumbing.request import MAX_USER_AGENT, Imagined
 from ..._plumbing.urls import is_plain_path, routed, target_of
 from ..._site.group_match import GroupMatch, Why, judge
 from ..._site.matcher import Matcher
 from ...bots._catalogue import Bot, catalogue
 from ...bots._identify import identify
+from ...bots._roles import Role, role_of
 from ...bots._visitors import visitor
-from ...robots_txt._lines import Line
+from ...robots_txt._sections import Section
 from ..apps import AppTarget, SiteView
-from .layouts import Entry, NoUserAgent, Parser
+from .areas import Areas
+from .bot_tally import Against, BotTally, Stay
+from .cost import Cost
+from .fields import Entry
 from .ledger import Ledger
-from .privacy import unreadable_line_to_show, without_addresses
-from .referrals import operator_of
+from .privacy import without_addresses
+from .timeline import Timeline
 
 # Past these, the least frequent are forgotten.
 MOST_UNKNOWN_BOTS, MOST_PATHS = 2000, 100_000
 LONGEST_PATH, LONGEST_NAME = 200, 60
-UNREADABLE_SHOWN = 5
 OTHER_UNKNOWN = "(other unknown bots)"
+REFUSALS = frozenset({401, 403, 429, 444, 451})
 _MOST_CACHED = 20_000
-_MOST_PERIODS = 20_000
 _FORGOTTEN_BITS = 1 << 24
-
-
-class BotTally:
-    def __init__(self, name: str, bot: Bot | None, *, known: bool, may_crawl: bool = False) -> None:
-        self.name, self.known, self.may_crawl = name, known, may_crawl
-        self.operator, self.purpose = (bot.operator, bot.purpose) if bot else (None, None)
-        # False if some of its earlier requests may have gone to OTHER_UNKNOWN.
-        self.exact = True
-        self.is_named = False
-        self.requests = self.bytes = self.timed = self.robots_txt = self.would_refuse = self.bytes_saved = 0
-        self.seconds = 0.0
-        self.statuses: dict[int, int] = {}
-        self.paths: dict[str, int] = {}
-        self.paths_exact = True
-        self.broken: dict[Line, int] = {}
-        # For a search engine: its errors and refusals on allowed URLs, by status, each with a count and one path.
-        self.failures: dict[int, tuple[int, str]] = {}
-
-    def absorb(self, other: "BotTally") -> None:
-        for name in ("requests", "bytes", "timed", "robots_txt", "would_refuse", "bytes_saved", "seconds"):
-            setattr(self, name, getattr(self, name) + getattr(other, name))
-        self.statuses = Counter(self.statuses) + Counter(other.statuses)
-        self.broken = Counter(self.broken) + Counter(other.broken)
-        self.paths_exact = False
 
 
 class _Case(NamedTuple):
     """One User-Agent on one host."""
 
     tally: BotTally
+    stay: Stay
     view: SiteView
-    group_match: GroupMatch
+    # The rules that it reads, and its group in the rules that enforcement holds it to.
+    section: Section
+    enforced: GroupMatch
+    # The rules for `*`, if it is a bot that they do not hold.
+    wished: Section | None
     # Its number in the ledger, if it has a Crawl-delay.
     crawl: int | None
     is_verifiable: bool
@@ -67,70 +51,63 @@ class _Case(NamedTuple):
 class Tally:
     def __init__(self, target: AppTarget, ledger: Ledger, *, since: float, until: float, verify: bool) -> None:
         self.bots: dict[str, BotTally] = {}
-        self.other_requests = self.other_bytes = self.unreadable = self.outside_period = 0
-        self.without_user_agent = self.empty_user_agents = 0
-        self.unreadable_examples: list[str] = []
-        self.first, self.last = float("inf"), float("-inf")
-        self.referrals: Counter[str] = Counter()
-        # Bots' requests by period and purpose. A period is an hour, unless the log spans years.
-        self.period, self.timeline = 3600, defaultdict[tuple[int, str | None], int](int)
+        self.others = Cost()
+        self.requests = self.outside_period = self.empty_user_agents = self.without_host = self.with_query = 0
+        self.timeline = Timeline()
+        self.areas: dict[Engine, Areas] = {}
         # The number that a bot on one host, with its Crawl-delay, has in the ledger.
-        self.crawls: dict[tuple[BotTally, str, float], int] = {}
-        self._rulebooks: dict[SiteView, Matcher] = {}
+        self.crawls: dict[tuple[BotTally, str, float, Stay], int] = {}
+        self._matchers: dict[SiteView, tuple[Matcher, Matcher]] = {}
         self._target, self._ledger, self._verify = target, ledger, verify
+        self._has_one_site = bool(target.host or target.hosts.only)
         self._since, self._until = since, until
         self._browsers: set[str] = set()
-        self._cases: dict[tuple[str, str], _Case | None] = {}
+        self._cases: dict[tuple[str, str | None], _Case | None] = {}
         self._paced: list[tuple[float, int]] = []
         self._unknown = self._paths = 0
         self._numbers = itertools.count()
         self._forgotten = bytearray(_FORGOTTEN_BITS // 8)
 
-    @property
-    def requests(self) -> int:
-        return self.other_requests + sum(bot.requests for bot in self.bots.values())
-
-    def new_parser(self) -> Parser:
-        # With --verify, browsers' addresses are needed too.
-        return Parser(() if self._verify else self._browsers)
-
-    def add(self, lines: Iterable[str], parser: Parser) -> None:
-        parse, browsers, since, until = parser.parse, self._browsers, self._since, self._until
-        times: list[float] = []
-        referers: list[str] = []
-        other_bytes = 0
-        for line in lines:
-            try:
-                entry = parse(line)
-            except ValueError as error:
-                self._add_unreadable(line, error)
-                continue
-            if entry is None:
-                continue
-            when, agent, _, size, referer, _, _, _, address, _ = entry
-            if not since <= when < until:
-                self.outside_period += 1
-                continue
-            times.append(when)
-            if agent in browsers or not self._add_bot(entry):
-                other_bytes += size
-                referers.append(referer)
-                if self._verify:
-                    self._ledger.add("browsers", _storable(address), hash(agent))
-        self.other_requests += len(referers)
-        self.other_bytes += other_bytes
+    def add(self, read: list[Entry]) -> None:
+        since, until, browsers = self._since, self._until, self._browsers
+        entries = [entry for entry in read if since <= entry[0] < until]
+        self.outside_period += len(read) - len(entries)
+        self.requests += len(entries)
+        self.with_query = self.with_query or sum("?" in entry[6] for entry in entries)
+        by_kind: dict[str, list[Entry]] = defaultdict(list)
+        for entry in entries:
+            by_kind["browser" if entry[1] in browsers else self._add_client(entry)].append(entry)
+        if others := by_kind["browser"] + by_kind["other"]:
+            times, agents, _, sizes, *_, addresses, durations = zip(*others, strict=True)
+            timed = [seconds for seconds in durations if seconds is not None]
+            self.others.requests += len(others)
+            self.others.bytes += sum(sizes)
+            self.others.timed += len(timed)
+            self.others.seconds += sum(timed)
+            self.timeline.add_others(times)
+            for agent, address in zip(agents, addresses, strict=True) if self._verify else ():
+                self._ledger.add("browsers", _storable(address), hash(agent))
+        self.timeline.cover([entry[0] for entry in entries])
         self._ledger.add_paced(self._paced)
         self._paced.clear()
-        self._widen_timeline()
-        self.first, self.last = min([self.first, *times]), max([self.last, *times])
-        for referer, count in Counter(referers).items():
-            if operator := operator_of(referer.partition("://")[2][:100].partition("/")[0]):
-                self.referrals[operator] += count
+        for kind, of_kind in by_kind.items():
+            self._add_to_areas(of_kind, kind)
+
+    def _add_to_areas(self, entries: list[Entry], kind: str) -> None:
+        by_host: dict[str | None, list[Entry]] = defaultdict(list)
+        if self._target.hosts.only:
+            by_host[""] = entries
+        else:
+            for entry in entries:
+                by_host[entry[7]].append(entry)
+            self.without_host += 0 if self._has_one_site else len(by_host.get(None, ()))
+        for host, on_host in by_host.items():
+            engine = self._target.hosts.choose("https", host or self._target.host)
+            if engine not in self.areas:
+                self.areas[engine] = Areas(self._ledger, engine.settings.costly)
+            self.areas[engine].add(on_host, kind)
 
     def _is_browser(self, agent: str) -> bool:
-        if agent in ("", "-"):
-            self.empty_user_agents += 1
-            return True
         if identify(agent):
             return False
         if len(self._browsers) >= _MOST_CACHED:
@@ -138,72 +115,95 @@ class Tally:
         self._browsers.add(agent)
         return True
 
-    def _add_unreadable(self, line: str, error: ValueError) -> None:
-        self.unreadable += 1
-        self.without_user_agent += isinstance(error, NoUserAgent)
-        if len(self.unreadable_examples) < UNREADABLE_SHOWN:
-            self.unreadable_examples.append(unreadable_line_to_show(line.strip()[:300])[:LONGEST_PATH])
-
-    def _add_bot(self, entry: Entry) -> bool:
-        """False if the client is no bot after all."""
+    def _add_client(self, entry: Entry) -> str:
+        """Counts a request if it is a bot's. Gives its kind of client, as `Areas` names them."""
         when, agent, status, size, _, method, target, host, address, seconds = entry
-        key = agent[:MAX_USER_AGENT], host[:300]
-        case = self._cases.get(key)
-        if case is None and (key in self._cases or self._is_browser(key[0]) or not (case := self._open_case(*key))):
-            return False
-        tally, view, group_match, crawl, is_verifiable = case
+        key = agent[:MAX_USER_AGENT], host and host[:300]
+        if (case := self._cases.get(key)) is None:
+            if agent in ("", "-"):
+                self.empty_user_agents += 1
+                return "other"
+            if key not in self._cases and self._is_browser(key[0]):
+                return "browser"
+            if key in self._cases or not (case := self._open_case(*key)):
+                return "other"
+        tally, stay, view, section, _, wished, crawl, is_verifiable = case
         if not is_plain_path(target):
             target = routed(target if target.startswith("/") else target_of(target))
-        tally.requests += 1
-        tally.bytes += size
-        tally.statuses[status] = tally.statuses.get(status, 0) + 1
-        self.timeline[int(when // self.period), tally.purpose] += 1
-        if seconds is not None:
-            tally.timed += 1
-            tally.seconds += seconds
+        stay.cost.add(size, seconds)
+        if method != "GET" and method != "HEAD":
+            stay.other_methods += 1
+        tally.statuses[status] += 1
+        self.timeline.bots[when // self.timeline.period, tally.purpose] += 1
         path = target.partition("?")[0][:LONGEST_PATH]
         count = tally.paths[path] = tally.paths.get(path, 0) + 1
         if count == 1:
             self._note_new_path()
 
-        if (rule := group_match.section.winner(target)) and not rule.allow:
-            tally.broken[rule.line] = tally.broken.get(rule.line, 0) + 1
-            is_breach = judge(group_match, target, method).breach
-            if is_breach and not view.engine.is_exempt(Imagined(target, "", view.mount, host), view.matcher):
-                tally.would_refuse += 1
-                tally.bytes_saved += size
-        elif status > 400 and tally.purpose == "search" and (status >= 500 or status in (401, 403, 429, 444, 451)):
-            earlier, example = tally.failures.get(status, (0, path))
-            # A failure on robots.txt keeps a search engine from the whole site.
-            tally.failures[status] = earlier + 1, path if path == "/robots.txt" else example
+        if (rule := section.winner(target)) and not rule.allow:
+            tally.broken[rule.line] += 1
+            self._add_unwanted(case, entry, target)
+        elif wished and wished is not section and not wished.allows(target):
+            self._add_unwanted(case, entry, target)
+        elif status > 400 and tally.purpose == "search":
+            tally.failures[status] += 1
+            tally.failed_paths[status].add(path)
         if path == "/robots.txt":
-            tally.robots_txt += status < 500
+            tally.robots_txt += status < 400
         elif crawl is not None:
             self._paced.append((when, crawl))
         if tally.name == "Googlebot":
             self._ledger.add("fetched", hash((id(view.engine), target)))
         if self._verify and is_verifiable:
             self._ledger.add("claims", tally.name, _storable(address))
-        return True
+        return "search engine" if tally.purpose == "search" else "bot"
 
-    def _open_case(self, agent: str, host: str) -> _Case | None:
+    def _add_unwanted(self, case: _Case, entry: Entry, target: str) -> None:
+        _, _, status, size, _, method, _, host, _, seconds = entry
+        tally, stay, view = case[:3]
+        tally.disallowed_bytes += size
+        tally.disallowed_paths.add(target[:LONGEST_PATH])
+        is_breach = judge(case.enforced, target, method).breach
+        is_against_wishes = is_breach or (case.wished and method in ("GET", "HEAD") and not case.wished.allows(target))
+        if not is_against_wishes or view.engine.is_exempt(Imagined(target, "", view.mount, host or ""), view.matcher):
+            return
+        if is_breach:
+            stay.would_refuse += 1
+            tally.bytes_saved += size
+        if status in REFUSALS or (view.settings.enforcer and status == view.settings.enforcer.options._status):
+            stay.refused += 1
+        else:
+            stay.against[Against.RULE if is_breach else Against.RULE_FOR_EVERYONE].add(size, seconds)
+
+    def _open_case(self, agent: str, host: str | None) -> _Case | None:
         if len(self._cases) >= _MOST_CACHED:
             self._cases.clear()
-        view, matcher = self._site_for(host)
-        group_match, case = matcher.group_for(agent), None
-        if seen := visitor(agent, group_match.bot):
+        view = self._target.shared_view(host or "")
+        published, stated = self._matchers_of(view)
+        group, case = published.group_for(agent), None
+        if seen := visitor(agent, group.bot):
             tally = self._tally_for(agent, without_addresses(seen.name)[:LONGEST_NAME], seen.bot)
-            tally.is_named |= group_match.why in (Why.NAMED, Why.FALLBACK)
+            site = view if host is not None or self._has_one_site else None
+            stay = tally.stays.get(site) or tally.stays.setdefault(site, Stay(agent))
+            stay.is_named |= group.why in (Why.NAMED, Why.FALLBACK)
+            # These are not refused for the lines that `costly` publishes.
+            is_spared = stated is not published and role_of(agent) in (Role.SEARCH_ENGINE, Role.SERVICE)
+            enforced = stated.group_for(agent) if is_spared else group
+            wished = None
+            if group.why == Why.NAMED and stated.sections.as_written:
+                wished = stated.group_for(agent).section
+            elif group.why in (Why.STAR, Why.IGNORES_STAR) and not group.binding and tally.purpose != "ads":
+                wished = stated.sections.everyone
             # A log's times are mostly whole seconds, which say nothing about a shorter delay.
-            has_delay = group_match.delay and group_match.delay >= 1 and tally.name != OTHER_UNKNOWN
-            crawl = self._crawl_number(tally, host, group_match.delay) if has_delay and group_match.delay else None
+            has_delay = group.delay and group.delay >= 1 and tally.name != OTHER_UNKNOWN
+            crawl = self._crawl_number(tally, host or "", group.delay, stay) if has_delay and group.delay else None
             entry = catalogue().get(tally.name.lower()) if tally.known else None
-            case = _Case(tally, view, group_match, crawl, bool(entry and entry.proof))
+            case = _Case(tally, stay, view, group.section, enforced, wished, crawl, bool(entry and entry.proof))
         self._cases[agent, host] = case
         return case
 
-    def _crawl_number(self, tally: BotTally, host: str, delay: float) -> int | None:
-        key = tally, host.lower(), delay
+    def _crawl_number(self, tally: BotTally, host: str, delay: float, stay: Stay) -> int | None:
+        key = tally, host.lower(), delay, stay
         # A log may name any number of hosts.
         return (
             self.crawls.setdefault(key, next(self._numbers))
@@ -211,12 +211,15 @@ class Tally:
             else self.crawls.get(key)
         )
 
-    def _site_for(self, host: str) -> tuple[SiteView, Matcher]:
-        view = self._target.shared_view(host)
-        if view not in self._rulebooks:
+    def _matchers_of(self, view: SiteView) -> tuple[Matcher, Matcher]:
+        """For the rules that crawlers read, with and without the lines of `costly`."""
+        if view not in self._matchers:
             # The long tail is always asked, since the report says what enforcement would do even where it is off.
-            self._rulebooks[view] = Matcher(view.matcher.sections, long_tail=True)
-        return view, self._rulebooks[view]
+            published, stated = (
+                Matcher(each.sections, long_tail=True) for each in (view.published, view.published.stated)
+            )
+            self._matchers[view] = published, published if view.published.stated is view.published else stated
+        return self._matchers[view]
 
     def _tally_for(self, agent: str, name: str, bot: Bot | None) -> BotTally:
         client = identify(agent)
@@ -234,7 +237,7 @@ class Tally:
 
     def _forget_rare_bots(self) -> None:
         others = self.bots.setdefault(OTHER_UNKNOWN, BotTally(OTHER_UNKNOWN, None, known=False))
-        unknown = sorted((key for key in self.bots if key.startswith("?")), key=lambda key: self.bots[key].requests)
+        unknown = sorted((key for key in self.bots if key.startswith("?")), key=lambda key: self.bots[key].cost.weight)
         for key in unknown[: len(unknown) // 2]:
             others.absorb(self.bots.pop(key))
             bit = hash(key) % _FORGOTTEN_BITS
@@ -256,13 +259,6 @@ class Tally:
                 tally.paths, tally.paths_exact = dict(Counter(tally.paths).most_common(share)), False
             room -= len(tally.paths)
         self._paths = sum(len(tally.paths) for tally in tallies)
-
-    def _widen_timeline(self) -> None:
-        if len(self.timeline) > _MOST_PERIODS * 5:
-            wider = defaultdict[tuple[int, str | None], int](int)
-            for (period, purpose), count in self.timeline.items():
-                wider[period // 24, purpose] += count
-            self.period, self.timeline = self.period * 24, wider
 
 
 def _storable(address: str) -> str:

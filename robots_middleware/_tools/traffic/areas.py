@@ -1,0 +1,199 @@
+"""Counts all of a site's requests by the area that their URLs are in, in bounded memory."""
+
+import re
+import sys
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import count
+from typing import NamedTuple
+from zlib import crc32
+
+from ..._plumbing.patterns import CONTROL_CHARACTER
+from ..._plumbing.urls import routed
+from ...costly._options import ASSET_ENDINGS, Costly
+from .cost import Cost
+from .fields import Entry
+from .ledger import Ledger
+from .privacy import path_to_show
+from .referrals import sender_of
+
+ANY = "*"
+STATIC_ENDINGS: tuple[str, ...] = (*ASSET_ENDINGS, ".woff", ".woff2", ".ttf", ".map", ".mp4", ".webm")
+STATIC_ENDINGS += tuple(map(str.upper, STATIC_ENDINGS))
+# The first half are given to any area. The rest go to those that prove to be busy.
+MOST_AREAS = 1600
+_BUSY_REQUESTS, _MOST_WAITING = 30, 20_000
+_MOST_SAMPLED = 60_000
+_SLOTS, _SLOT_BITS, _SLOT_MASK = 1024, 22, (1 << 22) - 1
+_EMPTY = array("I", [1 << _SLOT_BITS] * _SLOTS)
+# A checksum's bits are too regular to estimate from. Multiplying by this mixes them.
+_MIXER = 0x9E3779B1
+# Parameters that make a URL new but not a different page: those of ads and newsletters, and a time that beats caches.
+_NOISE = re.compile(
+    r"[?&](?:(?:utm_\w+|\w*clid|[gw]braid|igsh\w*|mc_\w+|_\w*|mkt_tok|srsltid|si|ref|robots_pass|cb|rand\w*|no_?cache)"
+    r"=[^&]*|(?:\w+=)?(?:1\d{9}|0\.\d{6})[\d.]*(?![^&]))"
+)
+_numbers = count()
+
+
+class Place(NamedTuple):
+    """`/shop/red/42/?a=1` is ("shop", "red", 4, "?")."""
+
+    first: str
+    second: str
+    slashes: int
+    query: str
+
+
+class Distinct:
+    """Estimates how many different things there were, to about 3%, from the least hash in each of its slots."""
+
+    def __init__(self, *parts: "array[int]") -> None:
+        self.slots = array("I", map(min, _EMPTY, _EMPTY, *parts))
+
+    def __len__(self) -> int:
+        filled = _SLOTS - self.slots.count(_EMPTY[0])
+        return round(_SLOTS * filled * _EMPTY[0] / max(sum(self.slots), 1))
+
+
+class Area:
+    """ "Browsed" are the GET requests for pages from clients that look like browsers."""
+
+    __slots__ = (
+        "addresses",
+        "all",
+        "bots",
+        "browsed",
+        "covered",
+        "in_search",
+        "number",
+        "referred",
+        "turned_away",
+        "urls",
+    )
+
+    def __init__(self) -> None:
+        self.number = next(_numbers)
+        self.all, self.bots = Cost(), Cost()
+        self.addresses, self.urls = _EMPTY[:], _EMPTY[:]
+        self.browsed = self.referred = self.covered = self.turned_away = 0
+        # Whether a search engine fetched a page here, or sent a visitor.
+        self.in_search = False
+
+    def absorb(self, others: Iterable["Area"]) -> "Area":
+        others = list(others)
+        for other in others:
+            self.all.include(other.all)
+            self.bots.include(other.bots)
+            for name in ("browsed", "referred", "covered", "turned_away"):
+                setattr(self, name, getattr(self, name) + getattr(other, name))
+            self.in_search |= other.in_search
+        self.addresses = Distinct(self.addresses, *(other.addresses for other in others)).slots
+        self.urls = Distinct(self.urls, *(other.urls for other in others)).slots
+        return self
+
+
+class Areas:
+    # In `sampled`, it stands for static files in place of an area's number.
+    STATIC = -1
+
+    def __init__(self, ledger: Ledger, costly: Costly | None) -> None:
+        self.by_place: dict[tuple[str, str, int, str], Area] = {}
+        self.static_requests = 0
+        self.has_addresses = False
+        # For the browsers' addresses whose hash is below `sample_below`: their requests, by hash and area.
+        self.sampled: dict[tuple[int, int], int] = defaultdict(int)
+        self.sample_below = 1 << 32
+        self.referrals: dict[str, int] = defaultdict(int)
+        self._ledger, self._costly = ledger, costly
+        self._waiting: dict[tuple[str, str, int, str], float] = {}
+
+    def places(self) -> Iterator[tuple[Place, Area]]:
+        return ((Place(*place), area) for place, area in sorted(self.by_place.items()))
+
+    def add(self, entries: Iterable[Entry], kind: str) -> None:
+        """`kind` is "browser", "search engine", "bot" or "other". This runs for every line, so it makes few calls."""
+        by_place, sampled, sample_below, costly = self.by_place, self.sampled, self.sample_below, self._costly
+        is_browser, is_bot = kind == "browser", kind in ("bot", "search engine")
+        hours: dict[tuple[int, float], int] = defaultdict(int)
+        for when, _, status, size, referer, method, target, _, address, seconds in entries:
+            path, mark, _ = target.partition("?")
+            segments = path.split("/")
+            if segments[0] or not path:
+                continue
+            slashes = len(segments) - 1
+            second = ANY if slashes < 2 or segments[2].isdigit() else segments[2]
+            place = segments[1], second, slashes, mark
+            area = by_place.get(place) or self._area_for(place, size, seconds)
+            area.all.add(size, seconds)
+            client = crc32(address.encode("utf-8", "replace")) * _MIXER & 0xFFFFFFFF
+            if len(address) > 1:
+                self.has_addresses = True
+                if client & _SLOT_MASK < area.addresses[client >> _SLOT_BITS]:
+                    area.addresses[client >> _SLOT_BITS] = client & _SLOT_MASK
+            is_covered = costly is not None and costly._covers(routed(target))
+            if is_covered and status == 429:
+                area.turned_away += 1
+            if is_bot:
+                area.bots.add(size, seconds)
+                if status == 200 and kind != "bot":
+                    area.in_search = True
+            elif path.endswith(STATIC_ENDINGS):
+                self.static_requests += 1
+                if client < sample_below:
+                    sampled[client, self.STATIC] += 1
+            elif method == "GET":
+                if (len(referer) > 1 or mark) and (sender := sender_of(referer, target, status)):
+                    self.referrals[sender] += 1
+                    area.in_search = True
+                if is_browser and status != 404:
+                    area.browsed += 1
+                    area.covered += is_covered
+                    area.referred += len(referer) > 1
+                    hours[area.number, when // 3600] += 1
+                    page = _NOISE.sub("", target) if mark else target
+                    url = crc32(page.encode("utf-8", "replace")) * _MIXER & 0xFFFFFFFF
+                    if url & _SLOT_MASK < area.urls[url >> _SLOT_BITS]:
+                        area.urls[url >> _SLOT_BITS] = url & _SLOT_MASK
+                    if client < sample_below:
+                        sampled[client, area.number] += 1
+        self._ledger.add_browsed(hours)
+        while len(self.sampled) > _MOST_SAMPLED:
+            self.sample_below //= 2
+            self.sampled = defaultdict(int, {key: n for key, n in self.sampled.items() if key[0] < self.sample_below})
+
+    def _area_for(self, place: tuple[str, str, int, str], size: int, seconds: float | None) -> Area:
+        """A place that has no area of its own is counted in the next wider one."""
+        first, second, slashes, mark = place
+        if area := self.by_place.get(place):
+            return area
+        if first == second == ANY:
+            place = ANY, ANY, min(slashes, 20), mark
+            return self.by_place.get(place) or self.by_place.setdefault(place, Area())
+        busy = self._waiting[place] = self._waiting.get(place, 0) + 1 + (seconds or 0) * 5 + size / 1e6
+        if busy >= _BUSY_REQUESTS or len(self.by_place) < MOST_AREAS // (4 if second != ANY else 2):
+            if _may_be_named(first, second):
+                self._make_room()
+                return self.by_place.setdefault(place, Area())
+            self._waiting[place] = -sys.maxsize
+        if len(self._waiting) > _MOST_WAITING:
+            self._waiting.clear()
+        return self._area_for((first if second != ANY else ANY, ANY, slashes, mark), size, seconds)
+
+    def _make_room(self) -> None:
+        if len(self.by_place) < MOST_AREAS:
+            return
+        named = (place for place in self.by_place if place[0] != ANY)
+        for place in sorted(named, key=lambda place: self.by_place[place].all.weight)[: MOST_AREAS // 4]:
+            area = self.by_place.pop(place)
+            wider = self.by_place.get((place[0], ANY, *place[2:])) or self._area_for((ANY, ANY, *place[2:]), 0, None)
+            wider.absorb([area])
+        self._waiting.clear()
+
+
+def _may_be_named(first: str, second: str) -> bool:
+    """Whether these segments can stand in a pattern, in a report that is passed on."""
+    text = f"/{first}/{second}".removesuffix(f"/{ANY}")
+    is_plain = len(text) < 120 and not re.search(r"[*$\s#]", text) and not CONTROL_CHARACTER.search(text)
+    return is_plain and path_to_show(text) == text

@@ -1,0 +1,178 @@
+"""Joins areas into hot spots, each with a pattern, and tells a swarm of scrapers from a crowd of people."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from ..._plumbing.patterns import check_pattern
+from .areas import ANY, Area, Areas, Distinct, Place
+from .cost import Cost
+
+# A swarm asks for at least this many different URLs, and they are at least this share of its requests.
+LEAST_URLS, LEAST_NEW = 300, 0.4
+# An address with this many requests may be a proxy's, with any number of clients behind it.
+_SHARED_REQUESTS = 100
+_HEALTH_CHECK = re.compile(r"(?i)_*(health\w*|health-check|ping|status|ready\w*|readiness|live[zn]\w*|up|metrics)")
+
+Places = dict[Place, Area]
+
+
+@dataclass
+class Swarm:
+    cost: Cost
+    urls: int
+    # The share of the requests that come from addresses which load nothing else. None if addresses tell nothing.
+    alone: float | None
+    # What the log lacks to be sure.
+    missing: list[str]
+    # The number of each area that it crawls, with its share of the browsing there.
+    shares: dict[int, float] = field(default_factory=dict)
+    is_covered: bool = False
+
+
+@dataclass
+class Hotspot:
+    pattern: str
+    area: Area
+    swarm: Swarm | None = None
+
+
+class Evidence:
+    """What the sample of browsers' addresses shows."""
+
+    def __init__(self, areas: Areas) -> None:
+        self._areas = areas
+        self.once_asked = {
+            area.number
+            for place, area in areas.places()
+            if area.browsed
+            and len(Distinct(area.urls)) >= LEAST_NEW * area.browsed
+            and not (place.slashes < 4 and any(map(_HEALTH_CHECK.fullmatch, place[:2])))
+        }
+        by_client: dict[int, dict[int, int]] = defaultdict(dict)
+        for (client, number), requests in areas.sampled.items():
+            by_client[client][number] = requests
+        # By area: the requests from addresses that load other things too, and those of them that may be proxies'.
+        self._in_company, self._from_proxies = Counter[int](), Counter[int]()
+        readers = with_static = 0
+        for requests_in in by_client.values():
+            total, has_static = sum(requests_in.values()), Areas.STATIC in requests_in
+            elsewhere = sum(requests for number, requests in requests_in.items() if number not in self.once_asked)
+            if has_static or elsewhere > total / 10:
+                self._in_company.update(requests_in)
+                self._from_proxies.update(requests_in if total >= _SHARED_REQUESTS else ())
+                readers, with_static = readers + 1, with_static + has_static
+        self.has_static_files = with_static > readers / 2
+        self.hides_addresses = not areas.has_addresses or self._from_proxies.total() > 0.8 * sum(areas.sampled.values())
+        self._has_referers = any(area.referred for area in areas.by_place.values())
+
+    def share_alone(self, area: Area) -> float:
+        return max(1 - self._in_company[area.number] * (1 << 32) / self._areas.sample_below / area.browsed, 0)
+
+    def crawled_share(self, area: Area) -> float:
+        """The share of the browsing in this area that is a crawler's. 0 if that is not most of it."""
+        if area.number not in self.once_asked:
+            return 0
+        unreferred = 1 - area.referred / area.browsed
+        if self.hides_addresses:
+            # A person comes by a link or a form, and the page then loads its files.
+            browsed = sum(each.browsed for each in self._areas.by_place.values())
+            is_crawl = self._has_referers and unreferred >= 0.8 and self._areas.static_requests < browsed / 2
+            return unreferred * is_crawl
+        # Without static files, one who comes from a search engine to read one page loads nothing else either.
+        share = self.share_alone(area) if self.has_static_files else min(self.share_alone(area), unreferred)
+        return share * (share > 0.5)
+
+    @property
+    def missing(self) -> list[str]:
+        lacks = {"the clients' own addresses": self.hides_addresses, "static files": not self.has_static_files}
+        return [name for name, is_lacking in lacks.items() if is_lacking]
+
+
+def find_hotspots(areas: Areas, evidence: Evidence) -> Iterator[Hotspot]:
+    """Each request counts in one of them. Those in small, scattered areas are in none."""
+    families: dict[tuple[str, bool, str], Places] = defaultdict(dict)
+    for place, area in areas.places():
+        families[place.first, place.slashes > 1 and place.first != ANY, place.query][place] = area
+    for (first, _, _), family in families.items():
+        if first != ANY and (found := _swarm_in(family, evidence)):
+            yield found
+    # A swarm may be spread over many first segments, as on a site of repositories.
+    for query in ("?", ""):
+        rest = {
+            place: area for (*_, mark), family in families.items() if mark == query for place, area in family.items()
+        }
+        before = set(rest)
+        if found := _swarm_in(rest, evidence):
+            yield found
+        for place in before - rest.keys():
+            del families[place.first, place.slashes > 1 and place.first != ANY, query][place]
+    for (first, _, _), family in families.items():
+        yield from _ordinary_hotspots(family) if family and first != ANY else ()
+
+
+def _swarm_in(places: Places, evidence: Evidence) -> Hotspot | None:
+    """The places that its pattern matches are taken out."""
+    shares = {place: share for place, area in places.items() if (share := evidence.crawled_share(area))}
+    if sum(places[place].browsed for place in shares) < LEAST_URLS:
+        return None
+    # A few strays must not widen the pattern.
+    ranked = sorted(shares, key=lambda place: places[place].browsed)
+    spare = sum(places[place].browsed for place in ranked) / 50
+    while (spare := spare - places[ranked[0]].browsed) > 0:
+        del ranked[0]
+    common = _common_place(ranked)
+    inside = [place for place in places if _is_within(place, common)]
+    crawled = {places[place]: shares[place] for place in inside if place in shares}
+    joined = Area().absorb(crawled)
+    if len(Distinct(joined.urls)) < LEAST_URLS:
+        return None
+    cost = Cost()
+    for area, share in crawled.items():
+        not_bots = Cost().include(area.all).include(area.bots, -1)
+        cost.include(not_bots, share * area.browsed / not_bots.requests)
+    alone = sum(evidence.share_alone(area) * area.browsed for area in crawled) / joined.browsed
+    swarm = Swarm(
+        cost,
+        min(len(Distinct(joined.urls)), joined.browsed),
+        None if evidence.hides_addresses else alone,
+        evidence.missing,
+        {area.number: share for area, share in crawled.items()},
+        joined.covered >= 0.9 * joined.browsed,
+    )
+    return Hotspot(_pattern(common, inside), Area().absorb(map(places.pop, inside)), swarm)
+
+
+def _ordinary_hotspots(family: Places) -> Iterator[Hotspot]:
+    weights = Counter[str]()
+    for place, area in family.items():
+        weights[place.second] += area.all.weight  # type: ignore[assignment]
+    ((second, weight),) = weights.most_common(1)
+    # A second segment that has most of the cost is worth naming.
+    is_named = second != ANY and weight >= 0.6 * weights.total()
+    for is_that in (True, False):
+        if places := [place for place in family if (is_named and place.second == second) == is_that]:
+            common = _common_place(places)
+            yield Hotspot(_pattern(common, places), Area().absorb(map(family.__getitem__, places)))
+
+
+def _common_place(places: list[Place]) -> Place:
+    first = places[0].first if len({place.first for place in places}) == 1 else ANY
+    second = places[0].second if len({place[:2] for place in places}) == 1 else ANY
+    return Place(first, second, min(place.slashes for place in places), places[0].query)
+
+
+def _is_within(place: Place, common: Place) -> bool:
+    is_as_deep = place.slashes >= common.slashes
+    return common.first in (ANY, place.first) and common.second in (ANY, place.second) and is_as_deep
+
+
+def _pattern(common: Place, places: Iterable[Place]) -> str:
+    segments = [common.first, common.second, *[ANY] * common.slashes][: common.slashes]
+    path = "/" + "/".join(segments)
+    is_one_path = ANY not in segments and all(place.slashes == common.slashes for place in places)
+    if is_one_path:
+        return check_pattern(path + (common.query or "$"), "pattern")
+    path = path.removesuffix(ANY)
+    return check_pattern(path + "*?" if common.query else path if path.endswith("/") else path + "*", "pattern")
