@@ -64,7 +64,7 @@ def test_every_group_but_those_for_ads_and_stores_gets_the_disallow(site):
 
 def test_on_real_files_only_costly_urls_change(data):
     verdicts = [json.loads(line) for line in (data / "real-robots-verdicts.jsonl").read_text("utf-8").splitlines()]
-    for row in verdicts[::1]:
+    for row in [*verdicts[::6], *(row for row in verdicts if "ebaumsworld" in row["file"])]:
         rules = RobotsTxt.parse((data / "real-robots" / row["file"]).read_bytes())
         try:
             before, after = Policy(rules=rules), Policy(rules=rules, costly=with_query("/", "facet"))

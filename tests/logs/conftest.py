@@ -2,6 +2,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from robots_middleware import Costly, Policy
+
+from ..support.clients import BROWSER
+
 RULES = "User-agent: *\nDisallow: /cart/\n\nUser-agent: GPTBot\nDisallow: /\n\nUser-agent: AhrefsBot\nCrawl-delay: 10\n"
 START = datetime(2026, 11, 1, tzinfo=UTC)
 
@@ -42,3 +46,31 @@ def report(run, rules, log):
         return result
 
     return make
+
+
+def address(number):
+    return f"11.{number // 65536}.{number // 256 % 256}.{number % 256}"
+
+
+def search(number):
+    return f"/search?color=red&page={number}"
+
+
+def people(page=lambda number: f"/product/{number % 20}", count=200, referer="https://www.google.com/"):
+    """Each opens one page, which loads a stylesheet."""
+    return [
+        line(BROWSER, path, at=number * 40, referer=came_from, address=address(number)) + " rt=0.010"
+        for number in range(count)
+        for path, came_from in ((page(number), referer), ("/static/site.css", "https://shop.test/"))
+    ]
+
+
+def swarm(url=search, status=200):
+    return [
+        line(BROWSER, url(number), status, at=number * 5, address=address(100_000 + number % 500)) + " rt=2.000"
+        for number in range(1500)
+    ]
+
+
+def with_advice(action, **options):
+    return eval(f"Policy({action['lines'][0]}, **options)", {"options": options, "Costly": Costly, "Policy": Policy})

@@ -30,6 +30,12 @@ CLOUDFRONT = (
     "#Version: 1.0\n#Fields: date time sc-status sc-bytes cs(Host) x-host-header cs-uri-stem cs-uri-query time-taken "
     f"cs(User-Agent)\n2026-11-01\t12:30:05\t200\t512\td1.cloudfront.test\t{HOST}\t/a\tb=1\t0.250\t"
 )
+NGINX = {"time_iso8601": WHEN, "host": HOST, "request": "GET /a?b=1 HTTP/1.1", "status": "200", "bytes_sent": "512"}
+NGINX |= {"http_user_agent": GPTBOT, "request_time": "0.250"}
+GOOGLE = {"requestUrl": f"https://{HOST}/a?b=1", "status": 200, "responseSize": "512", "userAgent": GPTBOT}
+GOOGLE |= {"latency": "0.25s"}
+CLOUDFRONT_JSON = {"timestamp(ms)": f"{SECONDS}000", "x-host-header": HOST, "cs-uri-stem": "/a", "cs-uri-query": "b=1"}
+CLOUDFRONT_JSON |= {"sc-status": "200", "sc-bytes": "512", "time-taken": "0.250", "cs(User-Agent)": "GPTBot/1.2%20x"}
 # Each with whether it has the host, and the time taken.
 LAYOUTS = {
     "combined": (COMBINED, False, None),
@@ -59,6 +65,67 @@ LAYOUTS = {
         f"cloudflare {kind}": (json.dumps(CLOUDFLARE | {"EdgeStartTimestamp": time}), True, None)
         for kind, time in {"nanoseconds": SECONDS * 10**9, "seconds": SECONDS, "text": WHEN}.items()
     },
+    **{
+        f"after {prefix!r}": (f"{prefix}{HOST} {COMBINED}", True, None)
+        for prefix in (
+            "web-1  | ",
+            "Mar  3 09:00:00 box nginx: ",
+            "2026/03/03 09:00:00 ",
+            f"{WHEN} stdout F ",
+            "a.log:",
+        )
+    },
+    "the host second": (COMBINED.replace(" - - ", f" {HOST} - "), True, None),
+    "an ISO time": (COMBINED.replace("01/Nov/2026:14:30:05 +0200", "2026-11-01T14:30:05+02:00"), False, None),
+    "a timing before the request": (COMBINED.replace('] "', '] (0 s) "'), False, None),
+    "hypercorn": (COMBINED.replace("HTTP/", "").replace(".1 -", ".1:50412 -"), False, None),
+    "classic elb": (
+        f'{WHEN} lb 192.0.2.1:2817 10.0.0.1:80 0.050 0.200 0 200 200 0 512 "GET https://{HOST}:443/a?b=1 HTTP/1.1" '
+        f'"{GPTBOT}" DHE TLSv1.2',
+        True,
+        0.25,
+    ),
+    "s3": (
+        '79a5 bucket [01/Nov/2026:12:30:05 +0000] 192.0.2.1 - 3E57 WEBSITE.GET.OBJECT a "GET /a?b=1 HTTP/1.1" 200 - '
+        f'512 512 250 9 "-" "{GPTBOT}" -',
+        False,
+        0.25,
+    ),
+    "envoy": (f'[{WHEN}] "GET /a?b=1 HTTP/2" 200 - 0 512 250 9 "-" "{GPTBOT}" "id" "{HOST}" "10.0.0.1:80"', True, 0.25),
+    "nginx proxy manager": (
+        f'[01/Nov/2026:12:30:05 +0000] - 200 200 - GET https {HOST} "/a?b=1" [Client 192.0.2.1] [Length 512] [Gzip -] '
+        f'[Sent-to app] "{GPTBOT}" "-"',
+        True,
+        None,
+    ),
+    "iis": (
+        "#Fields: date time cs-uri-stem cs-uri-query cs(User-Agent) cs-host sc-status sc-bytes time-taken\n"
+        f"2026-11-01 12:30:05 /a b=1 {GPTBOT.replace(' ', '+')} {HOST} 200 512 250",
+        True,
+        0.25,
+    ),
+    "nginx json": (json.dumps(NGINX), True, 0.25),
+    "google cloud": (json.dumps({"timestamp": WHEN, "httpRequest": GOOGLE}), True, 0.25),
+    "cloudfront json": (json.dumps(CLOUDFRONT_JSON), True, 0.25),
+    "caddy's console": (
+        "2026/11/01 12:30:05.123\t\x1b[34mINFO\x1b[0m\thttp.log.access.log0\thandled request\t"
+        + json.dumps({"request": CADDY, "status": 200, "size": 512, "duration": 0.25}),
+        True,
+        0.25,
+    ),
+    **{
+        f"caddy {time} {duration}": (
+            "caddy-1  | "
+            + json.dumps({"ts": time, "request": CADDY, "status": 200, "size": 512, "duration": duration}),
+            True,
+            0.25,
+        )
+        for time, duration in {
+            "2026/11/01 12:30:05": 250,
+            "01/Nov/2026:12:30:05 +0000": "250ms",
+            "2026-11-01T14:30:05.000+0200": 250_000_000,
+        }.items()
+    },
     "docker": (json.dumps({"log": f"{COMBINED}\n", "stream": "stdout"}), False, None),
 }
 
@@ -72,6 +139,7 @@ def test_each_layout(report, layout, before):
     (bot,) = result["bots"]
     assert (result["unreadable"], result["last"], bot["name"], bot["bytes"]) == (0, WHEN, "GPTBot", 512)
     assert (bot["statuses"], bot["would_refuse"], bot["seconds"]) == ({"200": 1}, has_host, seconds)
+    assert (bot["top_paths"], "--host" in "".join(result["warnings"])) == ({"/a": 1}, bool(before) or not has_host)
 
 
 @pytest.mark.parametrize("server", ["nginx", "caddy", "gunicorn"])
@@ -104,6 +172,7 @@ def test_our_own_lines(report, caplog, prefix):
     page = Client(wsgi(Policy(on_visit=log_visit), [CATCH_ALL], None)).get("/a", GPTBOT)
     (bot,) = report([prefix + message for message in caplog.messages])["bots"]
     assert (bot["name"], bot["bytes"], bot["would_refuse"]) == ("GPTBot", len(page.body), 1)
+    assert "People are not in" in report(caplog.messages)["warnings"][0]
 
 
 def test_a_real_apache_log(report, data):
@@ -134,7 +203,7 @@ def test_unreadable_lines_are_counted_and_the_first_shown_without_addresses(repo
 
 def test_no_persons_address_is_repeated_from_any_part_of_a_line(report):
     lines = [line(GOOGLEBOT, path, 500) for path in ("/ip/203.0.113.7", "/stop/jane%40a.test", "/2001:db8::17")]
-    harmless = ["/logo@1.5X.png", "/jquery@3.6.0.min.js", "/2024.10.15.1/"]
+    harmless = ["/logo@1.5X.png", "/jquery@3.6.0.min.js", "/2024.10.15.1/", "/download/1.2.3.4/"]
     lines += [*(line(GOOGLEBOT, path) for path in harmless), line("203.0.113.8 bot")]
     lines += ['site.test:443 jane.isp.test - jane@a.test [01/Nov/2026:12:00:00 +0000] "GET /?jane']
     printed = json.dumps(report(lines))
@@ -147,26 +216,26 @@ def test_an_impossible_size_is_unreadable(report):
 
 def test_a_file_without_user_agents_is_noticed_beside_one_with_them(report, log):
     silent = log([json.dumps(TRAEFIK | {"request_User-Agent": None})] * 3, "traefik.json")
-    assert "3 line(s) have no User-Agent" in report([line(GPTBOT)], silent)["notes"][0]
+    assert "3 lines have no User-Agent" in report([line(GPTBOT)], silent)["notes"][0]
 
 
 @given(st.sampled_from([text for text, *_ in LAYOUTS.values()]), st.integers(0, 400), st.integers(0, 9), st.text())
 def test_a_damaged_line_is_at_worst_unreadable(text, place, length, noise):
-    parser = Parser()
-    parser.parse(COMBINED)
-    for part in (text[:place] + noise + text[place + length :]).split("\n"):
-        try:
-            entry = parser.parse(part)
-        except ValueError:
-            continue
-        assert entry is None or [type(value) for value in entry[1:9]] == [str, int, int, *[str] * 5]
+    entries, _ = Parser().read([COMBINED, *(text[:place] + noise + text[place + length :]).split("\n")])
+    assert {tuple(type(value) for value in entry[1:7]) for entry in entries} == {(str, int, int, str, str, str)}
+
+
+def test_secrets_and_the_values_of_queries_are_not_repeated(report):
+    paths = ["/accounts/reset/MQ/abc/", "/share/5f0e9d8c7b6a5f4e3d2c", "/cart/?coupon=friend", "/Zk3Jq9XvB2mN8pL4?a=b"]
+    printed = json.dumps(report([line(agent, path, 500) for path in paths for agent in (GOOGLEBOT, BROWSER)]))
+    assert [part for part in ("MQ", "5f0e", "friend", "Zk3J", "coupon") if part in printed] == ["coupon"]
 
 
 def test_a_cut_off_gzip(report):
     whole = gzip.compress("\n".join(line(GPTBOT, f"/{number}") for number in range(5000)).encode())
     result = report(whole[: len(whole) // 2])
     assert 1000 < result["bots"][0]["requests"] < 5000
-    assert "is cut off" in result["notes"][0]
+    assert "is cut off" in result["warnings"][0]
 
 
 @pytest.mark.parametrize(
@@ -175,17 +244,26 @@ def test_a_cut_off_gzip(report):
         (['INFO:     127.0.0.1:51000 - "GET / HTTP/1.1" 200 OK'], 1, "log_visit"),
         ([COMBINED.partition(' "-"')[0]], 1, "no User-Agent"),
         ([json.dumps(TRAEFIK | {"request_User-Agent": None})], 0, "User-Agent=keep"),
+        (["12:00 GET /a GPTBot"], 1, "--format"),
+        ([], 0, "Nothing could be judged"),
         (COMBINED.encode("utf-16"), 2, "UTF-16"),
         (b"BZh91AY", 2, "bzcat"),
     ],
 )
 def test_a_log_that_tells_nothing_says_why(run, rules, log, content, status, cause):
     result = run("logs", rules, log(content))
-    assert (result[0], cause in result[2]) == (status, True)
+    assert (result[0], cause in result[1] + result[2]) == (status, True)
 
 
 def test_wrong_calls(run, rules, log, tmp_path):
-    file = log([line(GPTBOT)])
+    file, page = log([line(GPTBOT)]), log(["<!doctype html><title>Home</title>"], "index.html")
+    assert [run("logs", rules, file, "--html", out)[0] for out in (page, tmp_path, *[tmp_path / "r.html"] * 2)] == [
+        2,
+        2,
+        0,
+        0,
+    ]
+    assert "Home" in page.read_text()
     for arguments in ([tmp_path / "none"], [tmp_path], ["--since", "soon"], ["--html", file], ["--csv", "--html", "x"]):
         status, printed, error = run("logs", rules, file, *arguments)
         assert (status, printed, error.count("\n")) == (2, "", 1)

@@ -13,8 +13,9 @@ from robots_middleware._tools.traffic import tally
 from ..support.browser import PHONE, TRAP, browser, picture, width
 from ..support.clients import BROWSER, GOOGLEBOT, GPTBOT, ORIGIN, Client
 from ..support.dns_server import dns_server
+from ..support.servers import stand_in
 from ..support.stacks import CATCH_ALL, wsgi
-from .conftest import by_name, line
+from .conftest import by_name, line, people, swarm
 
 ACME = "AcmeBot/1.0 (+https://acme.test)"
 
@@ -64,11 +65,12 @@ def test_crawl_delay_is_per_host_and_needs_two_requests(report):
 
 def test_a_failing_robots_txt_is_named_and_a_refusal_by_the_rules_is_no_alarm(report):
     result = report([line(GOOGLEBOT, *request) for request in (("/a", 503), ("/robots.txt", 503), ("/cart/", 403))])
-    assert result["actions"][0]["lines"][0].endswith("such as /robots.txt")
-    assert ([action["kind"] for action in result["actions"]], result["bots"][0]["robots_txt"]) == (
-        ["search-errors", "unenforced"],
+    assert [action["lines"] for action in result["actions"]] == [["1 \xd7 503 at /robots.txt", "1 \xd7 503 at /a"]]
+    assert [report([line(GPTBOT, "/robots.txt", status)])["bots"][0]["robots_txt"] for status in (200, 403, 503)] == [
+        1,
         0,
-    )
+        0,
+    ]
 
 
 def test_visits_sent_back_are_peoples_and_from_the_operators_own_hosts(report):
@@ -92,12 +94,45 @@ def test_what_needs_action_comes_in_order(report):
         line(ACME, "/", 500),
     ]
     assert [(action["kind"], action["lines"]) for action in report(lines, app=wsgi(policy, [], None))["actions"]] == [
-        ("search-errors", ["1 × 503, such as /a"]),  # noqa: RUF001
-        ("search-refusals", ["1 × 403, such as /b"]),  # noqa: RUF001
-        ("never-fetched", [f"{ORIGIN}/missed"]),
-        ("uncovered", ["User-agent: CCBot", "Disallow: /"]),
         ("unenforced", []),
+        ("uncovered", ['Group("CCBot", disallow="/")']),
+        ("search-errors", ["1 \xd7 503 at /a"]),
+        ("search-refusals", ["1 \xd7 403 at /b"]),
+        ("never-fetched", [f"{ORIGIN}/missed"]),
     ]
+
+
+def test_a_visit_is_sent_back_once_for_each_arrival(report):
+    requests = [("/old", 301), ("/new", 200), ("/seen", 304), *[("/logo.png", 200)] * 5]
+    lines = [line(BROWSER, *request, referer="https://chatgpt.com/") for request in requests]
+    lines += [line(BROWSER, "/?utm_source=perplexity", referer=referer) for referer in ("-", "https://shop.test/")]
+    assert {row["name"]: row["referrals"] for row in report(lines)["operators"]} == {"OpenAI": 2, "Perplexity": 1}
+
+
+@pytest.mark.parametrize(
+    ("of_ai", "trend"), [((3, 3, 6, 6), "growing"), ((3, 3, 3, 3), "steady"), ((6, 6, 1, 1), "falling")]
+)
+def test_how_much_is_ai(report, of_ai, trend):
+    lines = [
+        line(GPTBOT if number % 12 < tenths else BROWSER, at=day * 86_400 + number * 720)
+        for day, tenths in enumerate(of_ai)
+        for number in range(120)
+    ]
+    ai = report([*lines, line(BROWSER, at=4 * 86_400)])["ai"]
+    assert (ai["trend"], ai["earlier"], ai["requests"]) == (trend, of_ai[0] / 12, sum(of_ai) * 10)
+    assert [day["partial"] for day in ai["days"]] == [False] * 4 + [True]
+
+
+def test_a_stray_date_is_said_and_left_out_of_the_chart(report):
+    result = report([line(GPTBOT).replace("2026", "1970"), *(line(GPTBOT, at=hour * 3600) for hour in range(5))])
+    assert (len(result["timeline"]["steps"]), "1 line with a date" in result["warnings"][0]) == (5, True)
+
+
+def test_a_bot_with_few_requests_and_many_bytes_is_shown(run, rules, log, tmp_path):
+    lines = [line(f"N{number // 4}Bot/1.0 (+https://n.test)") for number in range(1280)]
+    file = log([*lines, line("Wget/1.21", size=12 * 10**9)])
+    run("logs", rules, file, "--html", tmp_path / "r.html")
+    assert ("Wget" in run("logs", rules, file)[1], "Wget" in (tmp_path / "r.html").read_text("utf-8")) == (True, True)
 
 
 def test_a_period(report):
@@ -138,6 +173,17 @@ def test_verify(report):
     assert [address for address in (real, impostor, proxy) if address in json.dumps(result)] == []
 
 
+def test_verify_by_an_operators_list(report):
+    listed = json.dumps({"prefixes": [{"ipv4Prefix": "20.171.206.0/24"}]}).encode()
+    lines = [line(GPTBOT, address=address) for address in ("20.171.206.5", "93.184.216.34")]
+    lines.append(line(GPTBOT, address="93.184.216.35") + ' "20.171.206.6"')
+    with dns_server({}, {}) as dns, stand_in(lambda path, body: (200, {}, listed)) as server:
+        verify = Verify(resolver=dns.address, lists={"GPTBot": server.url})
+        result = report(lines, "--verify", app=wsgi(Policy(enforce=Enforce(verify=verify)), [], None))
+    assert result["bots"][0]["verified"] == {"real": 1, "impostor": 1, "unknown": 1}
+    assert [action["kind"] for action in result["actions"]] == ["impostors"]
+
+
 def test_without_verify_no_socket_is_opened(report, monkeypatch):
     opened = []
     monkeypatch.setattr(socket, "socket", lambda *arguments, **options: opened.append(arguments))
@@ -150,10 +196,12 @@ def test_a_logs_text_stays_text_in_a_terminal_and_a_spreadsheet(run, rules, log)
     rows = list(csv.DictReader(io.StringIO(run("logs", rules, file, "--csv")[1])))
     assert len(rows) == 2
     assert [cell for row in rows for cell in row.values() if cell.startswith(tuple("=+-@")) or "\x1b" in cell] == []
+    assert ";'=1+1" in run("logs", rules, log([line(GPTBOT, "/a;=1+1;")]), "--csv")[1]
 
 
 def test_the_page_in_a_browser(run, rules, log, tmp_path):
-    lines = [line(GPTBOT, at=hour * 3600) for hour in range(9)] + [line(GOOGLEBOT, "/" + "long" * 50, 500, size=9999)]
+    lines = [line(GPTBOT, at=hour * 3600) for hour in range(9)] + [line(GOOGLEBOT, "/" + "long-" * 30, 500, size=9999)]
+    lines += [*people(), *swarm(), line("Caf\\xe9Bot/1.0 (+https://a.test)")]
     run("logs", rules, log([*lines, line("<img src=x onerror=hacked=1>bot/1.0"), TRAP]), "--html", tmp_path / "r.html")
     backgrounds = set()
     with browser() as chromium:
@@ -168,9 +216,26 @@ def test_the_page_in_a_browser(run, rules, log, tmp_path):
             table.get_by_role("button", name="Bytes", exact=True).press("Enter")
             assert names.first.inner_text() == "Googlebot"
             names.first.press("Enter")
-            assert table.get_by_text("longlong").is_visible()
-            assert (page.locator("svg rect").count(), page.locator("img").count()) == (11, 0)
+            assert table.get_by_text("long-long").is_visible()
+            assert (page.locator("figure").first.locator("rect.s1").count(), page.locator("img").count()) == (3, 0)
+            assert "robots.txt, from access.log" in page.title()
+            for cell in table.locator("tbody tr").first.locator("th, td").all()[:3]:
+                assert (box := cell.bounding_box())["x"] + box["width"] <= viewport["width"]
+            page.get_by_role("link", name="Skip the table").press("Enter")
+            page.keyboard.press("Tab")
+            assert page.evaluate("document.activeElement.ariaLabel") == "By purpose"
             assert (TRAP in page.inner_text("main"), len(events), width(page)) == (True, 1, viewport["width"])
             backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
             picture(page, f"traffic-{theme}")
+        # A4, less its margins.
+        page = chromium.new_page(viewport={"width": 700, "height": 1000}, forced_colors="active")
+        page.goto((tmp_path / "r.html").as_uri())
+        page.emulate_media(media="print")
+        edges = page.locator("table:visible").evaluate_all("all => all.map(each => each.getBoundingClientRect().right)")
+        assert (len(edges), max(edges) <= 700, page.locator(".scale").first.inner_text().split()[-1]) == (4, True, "0")
+        keys = page.locator(".legend").first.locator("li")
+        assert (
+            len(set(keys.evaluate_all("all => all.map(li => getComputedStyle(li, '::before').backgroundColor)"))) == 3
+        )
+        picture(page, "traffic-print")
     assert len(backgrounds) == 2

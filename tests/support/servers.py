@@ -156,3 +156,31 @@ def stand_in(answer, tls=None):
             yield server
         finally:
             server.shutdown()
+
+
+APACHE = """
+ServerName 127.0.0.1
+Listen 127.0.0.1:{port}
+PidFile apache.pid
+ErrorLog error.log
+LoadModule mpm_event_module {modules}/mod_mpm_event.so
+LoadModule authz_core_module {modules}/mod_authz_core.so
+LoadModule alias_module {modules}/mod_alias.so
+User #65534
+Group #65534
+Redirect 410 /
+{more}
+"""
+
+
+def apache(directory, more):
+    """It answers 410 to everything."""
+    port, modules = free_port(), "/usr/lib/apache2/modules"
+    (directory / "apache.conf").write_text(APACHE.format(port=port, modules=modules, more=more))
+    return listening([program("apache2"), "-X", "-d", directory, "-f", "apache.conf"], port)
+
+
+def hypercorn(app, *arguments):
+    pytest.importorskip("hypercorn")
+    port = free_port()
+    return listening([sys.executable, "-m", "hypercorn", app, "--bind", f"127.0.0.1:{port}", *arguments], port)

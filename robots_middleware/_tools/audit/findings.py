@@ -20,6 +20,7 @@ KINDS = {
     "unreadable-line": (WARNING, "Write it as 'Key: value', or start it with '#'."),
     "unknown-bot": (WARNING, "Give one name on each User-agent line, spelt as the bot's operator spells it."),
     "name-not-enforced": (WARNING, "Remove the name, or give the one that the bot's operator documents."),
+    "service-blocked": (WARNING, "Remove the name, unless you mean to do without that service."),
     "training-consent": (
         WARNING,
         "Give this name 'Disallow: /' alone to object everywhere, or leave it out to say nothing.",

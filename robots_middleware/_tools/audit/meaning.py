@@ -1,5 +1,6 @@
 """Mistakes in what a robots.txt tells crawlers."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from ..._plumbing.training_signal import TRAINING_SIGNAL
@@ -17,6 +18,11 @@ MAIN_ENGINES = ("Googlebot", "bingbot")
 # A path that only a rule for the whole site matches.
 ANY_PAGE = "/~~"
 _ASSET_FOLDERS = ("/~/", "/static/", "/assets/", "/css/", "/js/", "/_next/static/", "/wp-content/themes/")
+_SERVICE_NAME = re.compile(
+    r"(?i)^(?:stripe|paypal|adyen|mollie|braintree|klarna|twilio|sendgrid|mailgun|pingdom|site24x7|certbot|cert-manager"
+    r"|feedly|feedbin|inoreader|newsblur|miniflux|freshrss|kube-probe)|hook(?:s|shot)?\b|uptime|statuscake|health.?check"
+    r"|let.?s.?encrypt"
+)
 # Each sample is matched against each group, and a file may be hostile.
 _MOST_SAMPLES = 200_000
 
@@ -44,6 +50,7 @@ def check_meaning(
     yield from _check_escapes(rules, source, note)
     yield from _check_consent(rules, source)
     yield from _check_names(rules, source)
+    yield from _check_services(rules, source) if live else ()
 
 
 def _check_consent(rules: Matcher, source: str) -> Iterator[Finding]:
@@ -73,6 +80,20 @@ def _check_names(rules: Matcher, source: str) -> Iterator[Finding]:
             else:
                 continue
             yield Finding("name-not-enforced", source, message, line.number)
+
+
+def _check_services(rules: Matcher, source: str) -> Iterator[Finding]:
+    for line in (line for block in rules.sections.blocks for line in block.agents):
+        name = whole_name_in(line.value)
+        if _is_service(name) and is_closed(rules.sections.by_whole_name[name.lower()]):
+            message = f"{name:.60} is a service that a site may rely on, and enforcement refuses it everywhere."
+            yield Finding("service-blocked", source, message, line.number)
+
+
+def _is_service(name: str) -> bool:
+    if entry := catalogue().get(name.lower()):
+        return entry.bot.purpose == "service"
+    return bool(_SERVICE_NAME.search(name))
 
 
 def _check_engines(rules: Matcher, source: str) -> Iterator[Finding]:

@@ -16,7 +16,7 @@ from .cost import Cost
 from .fields import Entry
 from .ledger import Ledger
 from .privacy import path_to_show
-from .referrals import sender_of
+from .referrals import NO_ARRIVAL, sender_in_query, sender_in_referer
 
 ANY = "*"
 STATIC_ENDINGS: tuple[str, ...] = (*ASSET_ENDINGS, ".woff", ".woff2", ".ttf", ".map", ".mp4", ".webm")
@@ -24,7 +24,7 @@ STATIC_ENDINGS += tuple(map(str.upper, STATIC_ENDINGS))
 # The first half are given to any area. The rest go to those that prove to be busy.
 MOST_AREAS = 1600
 _BUSY_REQUESTS, _MOST_WAITING = 30, 20_000
-_MOST_SAMPLED = 60_000
+_MOST_SAMPLED, _MOST_CACHED = 60_000, 60_000
 _SLOTS, _SLOT_BITS, _SLOT_MASK = 1024, 22, (1 << 22) - 1
 _EMPTY = array("I", [1 << _SLOT_BITS] * _SLOTS)
 # A checksum's bits are too regular to estimate from. Multiplying by this mixes them.
@@ -46,15 +46,14 @@ class Place(NamedTuple):
     query: str
 
 
-class Distinct:
-    """Estimates how many different things there were, to about 3%, from the least hash in each of its slots."""
+def distinct(slots: "array[int]") -> int:
+    """Estimates how many different things there were, to about 3%, from the least of their hashes in each slot."""
+    return round(_SLOTS * (_SLOTS - slots.count(_EMPTY[0])) * _EMPTY[0] / max(sum(slots), 1))
 
-    def __init__(self, *parts: "array[int]") -> None:
-        self.slots = array("I", map(min, _EMPTY, _EMPTY, *parts))
 
-    def __len__(self) -> int:
-        filled = _SLOTS - self.slots.count(_EMPTY[0])
-        return round(_SLOTS * filled * _EMPTY[0] / max(sum(self.slots), 1))
+def _merged(parts: list["array[int]"]) -> "array[int]":
+    used = [part for part in parts if part != _EMPTY]
+    return array("I", map(min, *used)) if used[1:] else (used or parts)[0][:]
 
 
 class Area:
@@ -62,12 +61,12 @@ class Area:
 
     __slots__ = (
         "addresses",
-        "all",
         "bots",
         "browsed",
         "covered",
         "in_search",
         "number",
+        "others",
         "referred",
         "turned_away",
         "urls",
@@ -75,23 +74,31 @@ class Area:
 
     def __init__(self) -> None:
         self.number = next(_numbers)
-        self.all, self.bots = Cost(), Cost()
+        self.others, self.bots = Cost(), Cost()
         self.addresses, self.urls = _EMPTY[:], _EMPTY[:]
         self.browsed = self.referred = self.covered = self.turned_away = 0
         # Whether a search engine fetched a page here, or sent a visitor.
         self.in_search = False
 
+    @property
+    def all(self) -> Cost:
+        return Cost().include(self.others).include(self.bots)
+
     def absorb(self, others: Iterable["Area"]) -> "Area":
         others = list(others)
         for other in others:
-            self.all.include(other.all)
+            self.others.include(other.others)
             self.bots.include(other.bots)
             for name in ("browsed", "referred", "covered", "turned_away"):
                 setattr(self, name, getattr(self, name) + getattr(other, name))
             self.in_search |= other.in_search
-        self.addresses = Distinct(self.addresses, *(other.addresses for other in others)).slots
-        self.urls = Distinct(self.urls, *(other.urls for other in others)).slots
+        self.addresses = _merged([area.addresses for area in (self, *others)])
+        self.urls = _merged([area.urls for area in (self, *others)])
         return self
+
+
+# Its area; whether it is a static file, and is costly; the operator in its utm_source; its hash's slot and remainder.
+_Page = tuple[Area, bool, bool, str | None, int, int]
 
 
 class Areas:
@@ -107,6 +114,10 @@ class Areas:
         self.sample_below = 1 << 32
         self.referrals: dict[str, int] = defaultdict(int)
         self._ledger, self._costly = ledger, costly
+        self._pages: dict[str, _Page] = {}
+        self._clients: dict[str, tuple[int, int, int]] = {}
+        # For what a scanner sends in place of a path.
+        self._not_a_page: _Page = Area(), False, False, None, 0, _EMPTY[0]
         self._waiting: dict[tuple[str, str, int, str], float] = {}
 
     def places(self) -> Iterator[tuple[Place, Area]]:
@@ -114,54 +125,85 @@ class Areas:
 
     def add(self, entries: Iterable[Entry], kind: str) -> None:
         """`kind` is "browser", "search engine", "bot" or "other". This runs for every line, so it makes few calls."""
-        by_place, sampled, sample_below, costly = self.by_place, self.sampled, self.sample_below, self._costly
+        pages, clients, sampled, sample_below = self._pages, self._clients, self.sampled, self.sample_below
         is_browser, is_bot = kind == "browser", kind in ("bot", "search engine")
-        hours: dict[tuple[int, float], int] = defaultdict(int)
+        browsed: list[int] = []
         for when, _, status, size, referer, method, target, _, address, seconds in entries:
-            path, mark, _ = target.partition("?")
-            segments = path.split("/")
-            if segments[0] or not path:
-                continue
-            slashes = len(segments) - 1
-            second = ANY if slashes < 2 or segments[2].isdigit() else segments[2]
-            place = segments[1], second, slashes, mark
-            area = by_place.get(place) or self._area_for(place, size, seconds)
-            area.all.add(size, seconds)
-            client = crc32(address.encode("utf-8", "replace")) * _MIXER & 0xFFFFFFFF
-            if len(address) > 1:
-                self.has_addresses = True
-                if client & _SLOT_MASK < area.addresses[client >> _SLOT_BITS]:
-                    area.addresses[client >> _SLOT_BITS] = client & _SLOT_MASK
-            is_covered = costly is not None and costly._covers(routed(target))
+            area, is_static, is_covered, source, url_slot, url = pages.get(target) or self._page(target, size, seconds)
+            client, slot, low = clients.get(address) or self._client(address)
+            cost = area.bots if is_bot else area.others
+            cost.requests += 1
+            cost.bytes += size
+            if seconds is not None:
+                cost.timed += 1
+                cost.seconds += seconds
+            if low < area.addresses[slot]:
+                area.addresses[slot] = low
             if is_covered and status == 429:
                 area.turned_away += 1
             if is_bot:
-                area.bots.add(size, seconds)
                 if status == 200 and kind != "bot":
                     area.in_search = True
-            elif path.endswith(STATIC_ENDINGS):
+            elif is_static:
                 self.static_requests += 1
                 if client < sample_below:
                     sampled[client, self.STATIC] += 1
             elif method == "GET":
-                if (len(referer) > 1 or mark) and (sender := sender_of(referer, target, status)):
+                # A link within the site may carry utm_source on, and then has a Referer.
+                sender = sender_in_referer(referer) if (is_referred := len(referer) > 1) else source
+                if sender and status not in NO_ARRIVAL:
                     self.referrals[sender] += 1
                     area.in_search = True
                 if is_browser and status != 404:
                     area.browsed += 1
                     area.covered += is_covered
-                    area.referred += len(referer) > 1
-                    hours[area.number, when // 3600] += 1
-                    page = _NOISE.sub("", target) if mark else target
-                    url = crc32(page.encode("utf-8", "replace")) * _MIXER & 0xFFFFFFFF
-                    if url & _SLOT_MASK < area.urls[url >> _SLOT_BITS]:
-                        area.urls[url >> _SLOT_BITS] = url & _SLOT_MASK
+                    area.referred += is_referred
+                    browsed += area.number, int(when)
+                    if url < area.urls[url_slot]:
+                        area.urls[url_slot] = url
                     if client < sample_below:
                         sampled[client, area.number] += 1
-        self._ledger.add_browsed(hours)
+        self._ledger.add_browsed(browsed)
         while len(self.sampled) > _MOST_SAMPLED:
             self.sample_below //= 2
             self.sampled = defaultdict(int, {key: n for key, n in self.sampled.items() if key[0] < self.sample_below})
+
+    def _client(self, address: str) -> tuple[int, int, int]:
+        """Its hash, and that hash's slot and remainder."""
+        if len(self._clients) >= _MOST_CACHED:
+            self._clients.clear()
+        client, is_given = crc32(address.encode("utf-8", "replace")) * _MIXER & 0xFFFFFFFF, len(address) > 1
+        self.has_addresses |= is_given
+        found = self._clients[address[:100]] = (
+            client,
+            client >> _SLOT_BITS,
+            client & _SLOT_MASK if is_given else _EMPTY[0],
+        )
+        return found
+
+    def _page(self, target: str, size: int, seconds: float | None) -> _Page:
+        if len(self._pages) >= _MOST_CACHED:
+            self._pages.clear()
+        path, mark, _ = target.partition("?")
+        segments = path.split("/")
+        if segments[0] or not path:
+            return self._not_a_page
+        slashes = len(segments) - 1
+        place = segments[1], ANY if slashes < 2 or segments[2].isdigit() else segments[2], slashes, mark
+        own = self.by_place.get(place)
+        url = crc32((_NOISE.sub("", target) if mark else target).encode("utf-8", "replace")) * _MIXER & 0xFFFFFFFF
+        page = (
+            own or self._area_for(place, size, seconds),
+            path.endswith(STATIC_ENDINGS),
+            self._costly is not None and self._costly._covers(routed(target)),
+            sender_in_query(target) if "utm_" in target else None,
+            url >> _SLOT_BITS,
+            url & _SLOT_MASK,
+        )
+        # Until a place has its own area, each request must count towards one.
+        if own and len(target) < 200:
+            self._pages[target] = page
+        return page
 
     def _area_for(self, place: tuple[str, str, int, str], size: int, seconds: float | None) -> Area:
         """A place that has no area of its own is counted in the next wider one."""
@@ -189,6 +231,7 @@ class Areas:
             area = self.by_place.pop(place)
             wider = self.by_place.get((place[0], ANY, *place[2:])) or self._area_for((ANY, ANY, *place[2:]), 0, None)
             wider.absorb([area])
+        self._pages.clear()
         self._waiting.clear()
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache, partial
 from itertools import repeat
+from operator import add, itemgetter
 from typing import Any, TypeAlias
 
 from ..._plumbing.urls import host_of, split_url, target_of
@@ -46,8 +47,6 @@ def _in_utc(moment: datetime) -> float:
 
 
 def _time(text: str) -> float:
-    if text[2:3] == "/":
-        return _hour(text[:14], text[-5:]) + _INTO_HOUR[text[15:20]]
     if ":" in text:
         return _in_utc(datetime.fromisoformat(text.replace("/", "-")))
     when = float(text)
@@ -56,7 +55,11 @@ def _time(text: str) -> float:
 
 
 def _times(column: Column) -> Column:
-    return list(map(_time, column))
+    if column[0][2:3] != "/":
+        return list(map(_time, column))
+    # 01/Nov/2026:14:30:05 +0200
+    hours, minutes, zones = (map(itemgetter(part), column) for part in (slice(14), slice(15, 20), slice(-5, None)))
+    return list(map(add, map(_hour, hours, zones), map(_INTO_HOUR.__getitem__, minutes)))
 
 
 def _whole_numbers(column: Column, below: int) -> Column:

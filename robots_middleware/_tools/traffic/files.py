@@ -58,7 +58,7 @@ def blocks_of(name: str, note: Callable[[str], object], on_position: Callable[[i
                 lines = whole.decode("utf-8-sig" if is_first else "utf-8", "surrogateescape").split("\n")
                 lines[0] = TOO_LONG if is_too_long else lines[0]
                 is_too_long = is_first = False
-                yield [line if len(line) <= MAX_LINE_BYTES else TOO_LONG for line in lines]
+                yield [line if len(line) <= MAX_LINE_BYTES else TOO_LONG for line in lines if line]
             if len(rest) > MAX_LINE_BYTES:
                 rest, is_too_long = b"", True
             if not block:

@@ -14,7 +14,8 @@ _PREFIX = (
 _IN_QUOTES = r'[^"\\]*+(?:\\.[^"\\]*+)*+'
 # The method and the target. Hypercorn leaves "HTTP/" out, and what a scanner sends may have any shape.
 _REQUEST = r'([^ "\\]*+) ?+([^ "\\]*+(?:(?:\\.| (?!(?:HTTP/)?[\d.]++"))[^ "\\]*+)*+)(?: [^ "]++)?+'
-_ADDRESSES = r"[^ ,\"]*(?:, ?[^ ,\"]+)*"
+# Hypercorn adds the port, and a proxy may give a list.
+ADDRESS = r'(\d+\.\d+\.\d+\.\d+(?!,)|[^ ,"]*(?:, ?[^ ,"]+)*)(?::\d+)?'
 _SHAPES = {
     "time_local": r"(\d\d/\w{3}/\d{4}:\d\d:\d\d:\d\d [+-]\d{4})",
     "time_iso8601": r"(\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-][\d:]+)?)",
@@ -26,8 +27,7 @@ _SHAPES = {
     "request_method": r"([A-Za-z_-]*)",
     "is_args": r"\??",
     "stage_times": r"(\S+ \S+ \S+)",
-    # Hypercorn adds the port.
-    "remote_addr": rf"(\d+\.\d+\.\d+\.\d+(?!,)|{_ADDRESSES})(?::\d+)?",
+    "remote_addr": ADDRESS,
 }
 _FIELD = re.compile(
     r"\$\{(?P<nginx>\w+)\}|\$(?P<bare>[A-Za-z_]\w*)|%\((?P<python>[^)]+)\)[sd]|%%"
@@ -71,6 +71,15 @@ class LineFormat:
             pattern += shape + re.escape(after)
         self.match = re.compile(rf"{_PREFIX}{pattern}\s*").fullmatch
         self.layout = Layout(variables, escaped=True)
+        # Where nothing is escaped, a much quicker expression means the same.
+        plain = pattern.replace(_IN_QUOTES, '[^"]*+').replace(_REQUEST, r'([^ "]*+) ([^ "]*+) HTTP/[\d.]++')
+        self._find_plain = re.compile(rf"(?m)^{plain}$").findall
+
+    def all_rows(self, lines: list[str]) -> list[tuple[str, ...]] | None:
+        """The quick way, for lines that all fit and have no prefix and no escape. None for any others."""
+        if not (lines and self.match(lines[0]) and self.match(lines[-1])) or "\\" in (text := "\n".join(lines)):
+            return None
+        return rows if len(rows := self._find_plain(text)) == len(lines) else None
 
 
 def given_format(pasted: str) -> LineFormat:

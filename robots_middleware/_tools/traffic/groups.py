@@ -9,7 +9,6 @@ from ...bots._catalogue import catalogue
 from ...bots._roles import Role, role_of
 from ...robots_txt._document import RobotsTxt
 from ...robots_txt._narrowing import lines_of
-from ...robots_txt._sections import Sections
 from ..apps import SiteView
 from .bot_tally import BotTally, Stay
 
@@ -53,7 +52,9 @@ def group_for(name: str, agent: str, view: SiteView, file: RobotsTxt | None, *, 
     lines = [*ending, f"User-agent: {name}", *delay, *(rules or ["Disallow:"])]
     old_lines = (line.statement() for line in file._lines) if file else [view.published.stated.text]
     after = RobotsTxt.parse("\n".join([*old_lines, *lines]))._sections
-    followers = [entry.bot for entry in catalogue().values() if entry.bot != name and _moves(entry.bot, before, after)]
+    names = {name.lower(), name.lower().partition(" ")[0]}
+    related = (entry for key, entry in catalogue().items() if key != name.lower() and names & {key, *entry.fallback})
+    followers = [entry.bot for entry in related if match_entry(entry, before).group != match_entry(entry, after).group]
     if match_group(agent, after, True).why != Why.NAMED or any(bot.purpose in _NEVER_ADVISED for bot in followers):
         return None
     also = f" ({', '.join(followers)} will follow it too)" if followers else ""
@@ -62,8 +63,3 @@ def group_for(name: str, agent: str, view: SiteView, file: RobotsTxt | None, *, 
         return Advice(f"put these lines at the very end of robots.txt{first}{also}", lines)
     arguments = 'disallow="/"' if everywhere else "inherit=True"
     return Advice(f"add this to the policy's rules{also}", [f"Group({json.dumps(name)}, {arguments})"])
-
-
-def _moves(name: str, before: Sections, after: Sections) -> bool:
-    old, new = (match_entry(catalogue()[name.lower()], sections) for sections in (before, after))
-    return (old.group or "").lower() != (new.group or "").lower()

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from ..._plumbing.patterns import check_pattern
-from .areas import ANY, Area, Areas, Distinct, Place
+from .areas import ANY, Area, Areas, Place, distinct
 from .cost import Cost
 
 # A swarm asks for at least this many different URLs, and they are at least this share of its requests.
@@ -47,24 +47,28 @@ class Evidence:
             area.number
             for place, area in areas.places()
             if area.browsed
-            and len(Distinct(area.urls)) >= LEAST_NEW * area.browsed
+            and distinct(area.urls) >= LEAST_NEW * area.browsed
             and not (place.slashes < 4 and any(map(_HEALTH_CHECK.fullmatch, place[:2])))
         }
         by_client: dict[int, dict[int, int]] = defaultdict(dict)
         for (client, number), requests in areas.sampled.items():
             by_client[client][number] = requests
-        # By area: the requests from addresses that load other things too, and those of them that may be proxies'.
-        self._in_company, self._from_proxies = Counter[int](), Counter[int]()
-        readers = with_static = 0
+        # By area: the requests from addresses that load other things too.
+        self._in_company = Counter[int]()
+        readers = with_static = shared = shared_in_company = 0
         for requests_in in by_client.values():
             total, has_static = sum(requests_in.values()), Areas.STATIC in requests_in
             elsewhere = sum(requests for number, requests in requests_in.items() if number not in self.once_asked)
+            shared += total * (total >= _SHARED_REQUESTS)
             if has_static or elsewhere > total / 10:
                 self._in_company.update(requests_in)
-                self._from_proxies.update(requests_in if total >= _SHARED_REQUESTS else ())
+                shared_in_company += total * (total >= _SHARED_REQUESTS)
                 readers, with_static = readers + 1, with_static + has_static
         self.has_static_files = with_static > readers / 2
-        self.hides_addresses = not areas.has_addresses or self._from_proxies.total() > 0.8 * sum(areas.sampled.values())
+        # A scraper may have few addresses too. Behind a proxy, so do the people.
+        is_proxied = shared > 0.8 * sum(areas.sampled.values()) and shared_in_company > self._in_company.total() / 2
+        self.hides_addresses = is_proxied or not areas.has_addresses
+        self._has_few_static_files = areas.static_requests < sum(area.browsed for area in areas.by_place.values()) / 2
         self._has_referers = any(area.referred for area in areas.by_place.values())
 
     def share_alone(self, area: Area) -> float:
@@ -77,8 +81,7 @@ class Evidence:
         unreferred = 1 - area.referred / area.browsed
         if self.hides_addresses:
             # A person comes by a link or a form, and the page then loads its files.
-            browsed = sum(each.browsed for each in self._areas.by_place.values())
-            is_crawl = self._has_referers and unreferred >= 0.8 and self._areas.static_requests < browsed / 2
+            is_crawl = self._has_referers and unreferred >= 0.8 and self._has_few_static_files
             return unreferred * is_crawl
         # Without static files, one who comes from a search engine to read one page loads nothing else either.
         share = self.share_alone(area) if self.has_static_files else min(self.share_alone(area), unreferred)
@@ -126,16 +129,15 @@ def _swarm_in(places: Places, evidence: Evidence) -> Hotspot | None:
     inside = [place for place in places if _is_within(place, common)]
     crawled = {places[place]: shares[place] for place in inside if place in shares}
     joined = Area().absorb(crawled)
-    if len(Distinct(joined.urls)) < LEAST_URLS:
+    if distinct(joined.urls) < LEAST_URLS:
         return None
     cost = Cost()
     for area, share in crawled.items():
-        not_bots = Cost().include(area.all).include(area.bots, -1)
-        cost.include(not_bots, share * area.browsed / not_bots.requests)
+        cost.include(area.others, share * area.browsed / area.others.requests)
     alone = sum(evidence.share_alone(area) * area.browsed for area in crawled) / joined.browsed
     swarm = Swarm(
         cost,
-        min(len(Distinct(joined.urls)), joined.browsed),
+        min(distinct(joined.urls), joined.browsed),
         None if evidence.hides_addresses else alone,
         evidence.missing,
         {area.number: share for area, share in crawled.items()},

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import cache, lru_cache
 
 from .fields import Entry, Layout
-from .format_string import LineFormat
+from .format_string import ADDRESS, LineFormat
 from .records import Record, json_record, variables_in, w3c_record
 
 _COMBINED = '[$time] $timing"$request" $status $body_bytes_sent "$http_referer" "$http_user_agent"$added_fields'
@@ -36,8 +36,10 @@ _BUILT_IN = {
 # These tell the layouts apart, where a string that the user gives needs no such help.
 _SHAPES = {
     "time": r"(\d[^\]]{18,40}+)",
+    "remote_addr": rf"(?=[^ .:]*+[.:]|-|localhost| ){ADDRESS}",
+    "host": r"([\w.*-]*+(?::\d++)?|\[[\d:A-Fa-f]+\](?::\d+)?)",
     "ident": r"[^ .:]++",
-    "remote_user": r'[^"]{0,200}?',
+    "remote_user": r'(?:[^ "]*+|(?<= - )[^"]{0,200}?)',
     "client_ip": r"(\d+\.\d+\.\d+\.\d+|[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:.]*)",
     "server_name": r"([\w.-]+\.[A-Za-z][\w-]*(?::\d+)?)",
     "protocol": "(?:https?|h2|grpcs|wss?)",
@@ -77,16 +79,20 @@ class Parser:
 
     def read(self, lines: list[str]) -> tuple[list[Entry], list[str]]:
         """The entries, in no set order, and the lines that cannot be read."""
+        unreadable: list[int] = []
+        if all_rows := self._likeliest.all_rows(lines):
+            entries = _entries(self._likeliest.layout, range(len(lines)), all_rows, unreadable)
+            return entries, [lines[place] for place in unreadable]
         rows: dict[Layout, dict[int, Row]] = defaultdict(dict)
-        matches, unreadable = list(map(self._likeliest.match, lines)), list[int]()
+        matches = list(map(self._likeliest.match, lines))
         rows[self._likeliest.layout] = {place: match.groups() for place, match in enumerate(matches) if match}
-        for place in (place for place, match in enumerate(matches) if not match) if None in matches else ():
+        for place in (place for place, match in enumerate(matches) if not match):
             try:
                 if found := self._recognise(lines[place].strip()):
                     rows[found[0]][place] = found[1]
             except (ValueError, RecursionError, csv.Error):
                 unreadable.append(place)
-        entries: list[Entry] = []
+        entries = []
         for layout, by_place in rows.items():
             entries += _entries(layout, list(by_place), list(by_place.values()), unreadable)
         return entries, [lines[place] for place in sorted(unreadable)]
@@ -123,7 +129,7 @@ class Parser:
         return layout, tuple(variables.values())
 
 
-def _entries(layout: Layout, places: list[int], rows: list[Row], unreadable: list[int]) -> list[Entry]:
+def _entries(layout: Layout, places: Sequence[int], rows: Sequence[Row], unreadable: list[int]) -> list[Entry]:
     """If some row is bad, each half is tried by itself, until that row is found."""
     try:
         return layout.entries(rows) if rows else []

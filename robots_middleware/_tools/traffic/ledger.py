@@ -2,15 +2,17 @@
 
 import sqlite3
 from array import array
-from collections.abc import Container, Iterator, Mapping
+from bisect import bisect_left
+from collections.abc import Container, Iterator
 from itertools import chain, groupby
+from operator import itemgetter
 from typing import Any
 
 _BATCH = 20_000
 _TABLES = {
     # Requests from bots that have a Crawl-delay, packed: for each, its time and the number of its crawl.
     "paced": "(hour, requests)",
-    # Browsers' requests for pages in each area and hour, packed: the area's number, the hour and their count.
+    # Browsers' requests for pages, packed: for each, its area's number and its time.
     "browsed": "(requests)",
     # Hashes of what Googlebot has fetched.
     "fetched": "(page INTEGER PRIMARY KEY)",
@@ -43,20 +45,21 @@ class Ledger:
 
     def add_paced(self, requests: list[tuple[float, int]]) -> None:
         """Each is a time and a crawl, which numbers a bot on one site."""
-        for hour, within in groupby(sorted(requests), key=lambda request: request[0] // 3600):
-            packed = array("d", chain.from_iterable(within)).tobytes()
+        ordered, start = sorted(requests, key=itemgetter(0)), 0
+        while start < len(ordered):
+            hour = ordered[start][0] // 3600
+            end = bisect_left(ordered, (hour + 1) * 3600, key=itemgetter(0))
+            packed, start = array("d", chain.from_iterable(ordered[start:end])).tobytes(), end
             self._database.execute("INSERT INTO paced VALUES (?, ?)", [hour, packed])
 
-    def add_browsed(self, counts: Mapping[tuple[int, float], int]) -> None:
-        if counts:
-            packed = array("d", [*chain.from_iterable(counts), *counts.values()]).tobytes()
-            self._database.execute("INSERT INTO browsed VALUES (?)", [packed])
+    def add_browsed(self, numbers: list[int]) -> None:
+        if numbers:
+            self._database.execute("INSERT INTO browsed VALUES (?)", [array("q", numbers).tobytes()])
 
-    def browsed(self) -> Iterator[tuple[float, float, float]]:
+    def browsed(self) -> Iterator[tuple[int, int]]:
         for (packed,) in self._database.execute("SELECT requests FROM browsed"):
-            numbers = array("d", packed)
-            counts_start = len(numbers) // 3 * 2
-            yield from zip(numbers[:counts_start:2], numbers[1:counts_start:2], numbers[counts_start:], strict=True)
+            numbers = array("q", packed)
+            yield from zip(numbers[::2], numbers[1::2], strict=True)
 
     def gaps(self, crawls: Container[float]) -> Iterator[tuple[int, float]]:
         """The seconds between each request of these crawls and the one before, in whatever order the logs came."""

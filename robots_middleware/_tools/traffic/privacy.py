@@ -1,6 +1,7 @@
 """Takes people's addresses and secrets out of the text that a report repeats from a log."""
 
 import re
+from functools import lru_cache
 
 from ..._site.inventory import looks_like_a_secret
 
@@ -42,6 +43,7 @@ def _without_secrets(text: str) -> str:
     return re.sub(r'[^/?&;\s"]+', lambda word: _HIDDEN if looks_like_a_secret(word[0]) else word[0], text)
 
 
+@lru_cache(maxsize=4096)
 def path_to_show(target: str) -> str:
     """Of a query, only the names are left."""
     path, mark, query = target.partition("?")

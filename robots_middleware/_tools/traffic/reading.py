@@ -1,5 +1,6 @@
 """Feeds log files to a tally, and says what kept any of their lines from being judged."""
 
+import gc
 from collections import Counter
 from collections.abc import Callable
 
@@ -32,6 +33,15 @@ class Reading:
         self._read_without_user_agent = 0
 
     def read(self, names: list[str], on_progress: Callable[[int, int], object]) -> None:
+        # Millions of tuples are made and dropped. Looking for cycles among them would take a tenth of the time.
+        thresholds = gc.get_threshold()
+        gc.set_threshold(100_000)
+        try:
+            self._read(names, on_progress)
+        finally:
+            gc.set_threshold(*thresholds)
+
+    def _read(self, names: list[str], on_progress: Callable[[int, int], object]) -> None:
         tally, sizes, done = self._tally, sizes_of(names), 0
         total = sum(sizes.values())
         for name, size in sizes.items():

@@ -35,17 +35,17 @@ _SOURCE = re.compile(r"[?&]utm_source=([\w.-]{1,60})")
 # What assistants put into utm_source, where it is not their host.
 _SOURCES = {"chatgpt": "OpenAI", "openai": "OpenAI", "perplexity": "Perplexity", "copilot.com": "Microsoft"}
 # A redirect, a part of a file and our own 429 are each followed by another request for the same visit.
-_NO_ARRIVAL = frozenset({206, 301, 302, 303, 307, 308, 429})
+NO_ARRIVAL = frozenset({206, 301, 302, 303, 307, 308, 429})
 
 
-def sender_of(referer: str, target: str, status: int) -> str | None:
-    if status in _NO_ARRIVAL:
-        return None
-    sender = _operator_of(referer.partition("://")[2][:100].partition("/")[0])
-    # A link within the site may carry the parameter on, and then has a Referer.
-    if not sender and len(referer) < 2 and (source := _SOURCE.search(target)):
-        return _SOURCES.get(source[1].lower()) or _operator_of(source[1])
-    return sender
+@lru_cache(maxsize=512)
+def sender_in_referer(referer: str) -> str | None:
+    return _operator_of(referer.partition("://")[2][:100].partition("/")[0])
+
+
+def sender_in_query(target: str) -> str | None:
+    source = _SOURCE.search(target)
+    return source and (_SOURCES.get(source[1].lower()) or _operator_of(source[1]))
 
 
 @lru_cache(maxsize=4096)

@@ -13,7 +13,7 @@ from ...robots_txt._document import RobotsTxt
 from ..apps import AppTarget, SiteView
 from ..wording import counted
 from .actions import Action, SiteAdviser, impostors, search_failures
-from .areas import Distinct
+from .areas import distinct
 from .bot_tally import Against, BotTally, Stay
 from .cost import Cost
 from .format_string import LineFormat
@@ -155,7 +155,7 @@ def _gaps(tally: Tally, total: Cost, evidence: Iterable[Evidence], *, has_people
         )
     if has_people and (missing := dict.fromkeys(lack for each in evidence for lack in each.missing)):
         yield f"The log seems to lack {' and '.join(missing)}, so a scraper that poses as a browser may be missed."
-    if has_people and not tally.with_query:
+    if has_people and not tally.has_queries:
         yield "No URL has a query. If the log drops them, as Hypercorn's default does, searches look like one page."
     if not all(bot.exact and bot.paths for bot in tally.bots.values()):
         yield "There were too many unknown names to keep apart. The rarest are counted together."
@@ -167,19 +167,19 @@ def _swarm_by_hour(hotspots: Iterable[list[Hotspot]], ledger: Ledger) -> dict[fl
         {number: share for swarm in swarms for number, share in swarm.shares.items()},
         defaultdict[float, float](float),
     )
-    for number, hour, requests in ledger.browsed() if shares else ():
-        hours[hour] += requests * shares.get(int(number), 0)
+    for number, when in ledger.browsed() if shares else ():
+        hours[when // 3600] += shares.get(number, 0)
     return hours
 
 
 def _about_hotspot(spot: Hotspot, host: str | None) -> dict[str, Any]:
     area, swarm = spot.area, spot.swarm.cost if spot.swarm else Cost()
-    people = Cost().include(area.all).include(area.bots, -1).include(swarm, -1)
+    people = Cost().include(area.others).include(swarm, -1)
     spenders = {"swarm": swarm, "bots": area.bots, "people": people}
     return {
         "pattern": spot.pattern,
         **area.all.figures(),
-        "addresses": min(len(Distinct(area.addresses)), area.all.requests),
+        "addresses": min(distinct(area.addresses), area.all.requests),
         "swarm": bool(spot.swarm),
         "host": host,
         "spent_by": {name: cost.figures() for name, cost in spenders.items()},

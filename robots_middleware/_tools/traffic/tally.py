@@ -2,6 +2,8 @@
 
 import itertools
 from collections import Counter, defaultdict
+from functools import lru_cache
+from operator import itemgetter, not_
 from typing import NamedTuple
 
 from ..._engine.engine import Engine
@@ -13,6 +15,7 @@ from ...bots._catalogue import Bot, catalogue
 from ...bots._identify import identify
 from ...bots._roles import Role, role_of
 from ...bots._visitors import visitor
+from ...robots_txt._lines import Line
 from ...robots_txt._sections import Section
 from ..apps import AppTarget, SiteView
 from .areas import Areas
@@ -30,6 +33,7 @@ OTHER_UNKNOWN = "(other unknown bots)"
 REFUSALS = frozenset({401, 403, 429, 444, 451})
 _MOST_CACHED = 20_000
 _FORGOTTEN_BITS = 1 << 24
+_TIME, _AGENT, _BYTES, _SECONDS = itemgetter(0), itemgetter(1), itemgetter(3), itemgetter(9)
 
 
 class _Case(NamedTuple):
@@ -52,7 +56,8 @@ class Tally:
     def __init__(self, target: AppTarget, ledger: Ledger, *, since: float, until: float, verify: bool) -> None:
         self.bots: dict[str, BotTally] = {}
         self.others = Cost()
-        self.requests = self.outside_period = self.empty_user_agents = self.without_host = self.with_query = 0
+        self.requests = self.outside_period = self.empty_user_agents = self.without_host = 0
+        self.has_queries = False
         self.timeline = Timeline()
         self.areas: dict[Engine, Areas] = {}
         # The number that a bot on one host, with its Crawl-delay, has in the ledger.
@@ -63,31 +68,33 @@ class Tally:
         self._since, self._until = since, until
         self._browsers: set[str] = set()
         self._cases: dict[tuple[str, str | None], _Case | None] = {}
+        self._judge_short = lru_cache(maxsize=_MOST_CACHED)(_judge_target)
         self._paced: list[tuple[float, int]] = []
         self._unknown = self._paths = 0
         self._numbers = itertools.count()
         self._forgotten = bytearray(_FORGOTTEN_BITS // 8)
 
     def add(self, read: list[Entry]) -> None:
-        since, until, browsers = self._since, self._until, self._browsers
-        entries = [entry for entry in read if since <= entry[0] < until]
+        entries, times = read, list(map(_TIME, read))
+        if times and not (self._since <= min(times) and max(times) < self._until):
+            entries = [entry for entry in read if self._since <= entry[0] < self._until]
+            times = list(map(_TIME, entries))
         self.outside_period += len(read) - len(entries)
         self.requests += len(entries)
-        self.with_query = self.with_query or sum("?" in entry[6] for entry in entries)
-        by_kind: dict[str, list[Entry]] = defaultdict(list)
-        for entry in entries:
-            by_kind["browser" if entry[1] in browsers else self._add_client(entry)].append(entry)
-        if others := by_kind["browser"] + by_kind["other"]:
-            times, agents, _, sizes, *_, addresses, durations = zip(*others, strict=True)
-            timed = [seconds for seconds in durations if seconds is not None]
-            self.others.requests += len(others)
-            self.others.bytes += sum(sizes)
-            self.others.timed += len(timed)
-            self.others.seconds += sum(timed)
-            self.timeline.add_others(times)
-            for agent, address in zip(agents, addresses, strict=True) if self._verify else ():
-                self._ledger.add("browsers", _storable(address), hash(agent))
-        self.timeline.cover([entry[0] for entry in entries])
+        self.has_queries = self.has_queries or any("?" in entry[6] for entry in entries)
+        is_browser = list(map(self._browsers.__contains__, map(_AGENT, entries)))
+        by_kind: dict[str, list[Entry]] = defaultdict(list, browser=list(itertools.compress(entries, is_browser)))
+        for entry in itertools.compress(entries, map(not_, is_browser)):
+            by_kind[self._add_client(entry)].append(entry)
+        others = by_kind["browser"] + by_kind["other"]
+        timed = [seconds for seconds in map(_SECONDS, others) if seconds is not None]
+        self.others.requests += len(others)
+        self.others.bytes += sum(map(_BYTES, others))
+        self.others.timed += len(timed)
+        self.others.seconds += sum(timed)
+        for _, agent, *_, address, _ in others if self._verify else ():
+            self._ledger.add("browsers", _storable(address), hash(agent))
+        self.timeline.add(times)
         self._ledger.add_paced(self._paced)
         self._paced.clear()
         for kind, of_kind in by_kind.items():
@@ -118,30 +125,28 @@ class Tally:
     def _add_client(self, entry: Entry) -> str:
         """Counts a request if it is a bot's. Gives its kind of client, as `Areas` names them."""
         when, agent, status, size, _, method, target, host, address, seconds = entry
-        key = agent[:MAX_USER_AGENT], host and host[:300]
-        if (case := self._cases.get(key)) is None:
+        if (case := self._cases.get((agent, host))) is None:
+            key = agent[:MAX_USER_AGENT], host and host[:300]
             if agent in ("", "-"):
                 self.empty_user_agents += 1
                 return "other"
             if key not in self._cases and self._is_browser(key[0]):
                 return "browser"
-            if key in self._cases or not (case := self._open_case(*key)):
+            if not (case := self._cases[key] if key in self._cases else self._open_case(*key)):
                 return "other"
         tally, stay, view, section, _, wished, crawl, is_verifiable = case
-        if not is_plain_path(target):
-            target = routed(target if target.startswith("/") else target_of(target))
+        target, path, broken = (self._judge_short if len(target) < LONGEST_PATH else _judge_target)(target, section)
         stay.cost.add(size, seconds)
         if method != "GET" and method != "HEAD":
             stay.other_methods += 1
         tally.statuses[status] += 1
         self.timeline.bots[when // self.timeline.period, tally.purpose] += 1
-        path = target.partition("?")[0][:LONGEST_PATH]
         count = tally.paths[path] = tally.paths.get(path, 0) + 1
         if count == 1:
             self._note_new_path()
 
-        if (rule := section.winner(target)) and not rule.allow:
-            tally.broken[rule.line] += 1
+        if broken:
+            tally.broken[broken] += 1
             self._add_unwanted(case, entry, target)
         elif wished and wished is not section and not wished.allows(target):
             self._add_unwanted(case, entry, target)
@@ -259,6 +264,14 @@ class Tally:
                 tally.paths, tally.paths_exact = dict(Counter(tally.paths).most_common(share)), False
             room -= len(tally.paths)
         self._paths = sum(len(tally.paths) for tally in tallies)
+
+
+def _judge_target(target: str, section: Section) -> tuple[str, str, Line | None]:
+    """Its normal form, its path, and the line that disallows it."""
+    if not is_plain_path(target):
+        target = routed(target if target.startswith("/") else target_of(target))
+    rule = section.winner(target)
+    return target, target.partition("?")[0][:LONGEST_PATH], rule.line if rule and not rule.allow else None
 
 
 def _storable(address: str) -> str:

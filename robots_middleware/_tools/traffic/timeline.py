@@ -1,10 +1,11 @@
 """Requests over time, and whether AI's share of them is growing."""
 
 import math
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from itertools import pairwise
+from itertools import pairwise, repeat
+from operator import floordiv
 from typing import Any
 
 AI_PURPOSES = ("ai-training", "ai-search", "ai-assistant")
@@ -23,27 +24,27 @@ class Timeline:
         # An hour, unless the log spans years.
         self.period = _HOUR
         # Requests by the number of their period, and for bots by purpose too.
-        self.bots: dict[tuple[float, str | None], int] = Counter()
-        self._others = Counter[float]()
+        self.bots: dict[tuple[float, str | None], int] = defaultdict(int)
+        self._all = Counter[float]()
 
-    def add_others(self, times: Iterable[float]) -> None:
-        self._others.update(map(float(self.period).__rfloordiv__, times))
-
-    def cover(self, times: Sequence[float]) -> None:
+    def add(self, times: Sequence[float]) -> None:
+        """Those of all requests. The caller adds the bots' among them to `bots`."""
+        self._all.update(map(floordiv, times, repeat(self.period)))
         self.first, self.last = min([self.first, *times]), max([self.last, *times])
-        if len(self.bots) + len(self._others) > _MOST_COUNTS:
-            bots, others = Counter[tuple[float, str | None]](), Counter[float]()
+        if len(self.bots) + len(self._all) > _MOST_COUNTS:
+            bots, everyone = Counter[tuple[float, str | None]](), Counter[float]()
             for (period, purpose), count in self.bots.items():
                 bots[period // 24, purpose] += count
-            for period, count in self._others.items():
-                others[period // 24] += count
-            self.period, self.bots, self._others = self.period * 24, bots, others
+            for period, count in self._all.items():
+                everyone[period // 24] += count
+            self.period, self.bots, self._all = self.period * 24, bots, everyone
 
     def _by(self, length: int) -> dict[int, Counter[str]]:
         counts: dict[int, Counter[str]] = {}
-        others = {(period, _OTHERS): count for period, count in self._others.items()}
-        for (period, purpose), count in (*self.bots.items(), *others.items()):
-            counts.setdefault(int(period * self.period // length), Counter())[purpose or "unknown"] += count
+        for period, count in self._all.items():
+            counts.setdefault(int(period * self.period // length), Counter())[_OTHERS] += count
+        for (period, purpose), count in self.bots.items():
+            counts[int(period * self.period // length)].update({purpose or "unknown": count, _OTHERS: -count})
         return counts
 
     def span(self) -> tuple[float, float, int]:

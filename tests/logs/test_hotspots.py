@@ -1,0 +1,134 @@
+"""Where the load goes, and what is and is not a swarm."""
+
+import json
+import random
+
+import pytest
+
+from robots_middleware import Costly, Policy, Sitemap
+from robots_middleware._tools.traffic import areas
+
+from ..support.clients import BROWSER, GOOGLEBOT, ORIGIN
+from ..support.stacks import wsgi
+from .conftest import address, line, people, search, swarm, with_advice
+
+GOOGLE, SHOP = "https://www.google.com/", "https://shop.test/"
+
+
+def facets(number):
+    return f"/shop/{('red', 'blue', 'tan')[number % 3]}/{number}/{'by-price/' * (number % 2)}"
+
+
+def swarms(result):
+    return [spot["pattern"] for spot in result["hotspots"] if spot["swarm"]]
+
+
+def test_a_swarm_is_the_first_thing_said(run, rules, log, report):
+    lines = [*people(), *swarm(), line(GOOGLEBOT, "/product/1", 500)]
+    result = report(lines)
+    spot, action = result["hotspots"][0], result["actions"][0]
+    assert (
+        spot.items()
+        >= {"pattern": "/search?", "requests": 1500, "bytes": 150_000, "seconds": 3000, "swarm": True}.items()
+    )
+    assert spot["addresses"] == pytest.approx(500, rel=0.1)
+    assert (action["kind"], action["certain"], action["lines"]) == ("swarm", True, ['costly="/search?"'])
+    assert sum(step["swarm"] for step in result["timeline"]["steps"]) == 1500
+    first_lines = "\n".join(run("logs", rules, log(lines))[1].splitlines()[:7])
+    assert [part for part in ("/search? with", "a swarm 100%", 'costly="/search?"') if part not in first_lines] == []
+
+
+@pytest.mark.parametrize(
+    ("url", "pattern", "is_disallowed"),
+    [
+        (search, "/search?", True),
+        ("/en/find?q={}".format, "/en/find?", True),
+        ("/shop/c{0}/?size={0}".format, "/shop/*/*?", True),
+        ("/?s={}".format, "/?", False),
+        (facets, "/shop/*/*/", False),
+        ("/user{0}/repo/commit/{0}".format, "/*/*/*/", False),
+    ],
+)
+def test_the_advised_line_covers_the_swarm_and_spares_the_other_pages(report, url, pattern, is_disallowed):
+    result = report([*people(), *people("/shop/tea-{}/".format), *swarm(url)])
+    policy = with_advice(result["actions"][0])
+    assert (swarms(result), len(result["actions"])) == ([pattern], 1)
+    assert {(each.costly, each.allowed) for each in (policy.explain(url(n), "Googlebot") for n in range(9))} == {
+        (True, not is_disallowed)
+    }
+    assert [path for path in ("/", "/product/1", "/shop/tea-1/") if policy.explain(path, "Googlebot").costly] == []
+    assert all(Policy(costly=spot["pattern"]) for spot in result["hotspots"])
+
+
+@pytest.mark.parametrize("sign", ["fetched", "visited", "listed"])
+def test_pages_that_are_in_search_are_not_disallowed(report, sign):
+    more = {
+        "fetched": [line(GOOGLEBOT, search(1))],
+        "visited": [line(BROWSER, search(1), referer=GOOGLE)],
+        "listed": [],
+    }
+    app = wsgi(Policy(origin=ORIGIN, sitemap=Sitemap([search(1)] * (sign == "listed"))), [], None)
+    result = report([*people(), *swarm(), *more[sign]], app=app)
+    assert result["actions"][0]["lines"] == ['costly=Costly("/search?", disallow=False)']
+
+
+def test_a_policy_that_covers_it(report):
+    def first_action(costly, lines):
+        return report([*people(), *lines], app=wsgi(Policy(costly=costly), [], None))["actions"][0]
+
+    action = first_action("/search", swarm(status=429))
+    assert (action["advice"], action["lines"]) == (
+        "The policy already covers these URLs, and turned away 1,500 requests.",
+        [],
+    )
+    assert "report_only" in first_action(Costly("/search", report_only=True), swarm())["advice"]
+    policy = with_advice(first_action("/export", [*swarm(), *swarm(facets)]))
+    assert all(policy.explain(path, "curl").costly for path in ("/export", search(1), facets(1)))
+
+
+def behind_a_cdn(lines):
+    return [f"172.64.0.{number % 4} {text.partition(' ')[2]}" for number, text in enumerate(lines)]
+
+
+def without_static(lines):
+    return [text for text in lines if "/static/" not in text]
+
+
+@pytest.mark.parametrize(
+    "blind", [list, behind_a_cdn, without_static, lambda lines: behind_a_cdn(without_static(lines))]
+)
+def test_no_false_alarm_and_no_false_certainty(report, blind):
+    chance = random.Random(1)
+    innocent = {
+        "a viral post": people(lambda number: f"/post?fbclid=x{number}", 2000, referer="-"),
+        "a shop's search": people(search, 2000, referer=SHOP),
+        "a long tail": people("/wiki/topic-{}".format, 2000),
+        "a health check": [line(BROWSER, f"/healthz?n={number}", at=number) for number in range(2000)],
+        "a poll": [
+            line(BROWSER, f"/news?t={1793536205 + number}", address=address(number % 9)) for number in range(2000)
+        ],
+        "a scan": [line(BROWSER, f"/wp/{chance.random()}.php", 404) for _ in range(2000)],
+        "an app": [line("Shop/7 CFNetwork/1 Darwin/23", search(n), address=address(n + 9000)) for n in range(2000)],
+    }
+    assert [name for name, lines in innocent.items() if swarms(report(blind([*people(), *lines])))] == []
+    (action,) = report(blind([*people(), *swarm()]))["actions"]
+    assert (action["certain"], "likely" in action["message"]) == (blind is list, blind is not list)
+
+
+def test_the_real_log_has_no_swarm(report, data):
+    result = report((data / "access.log.gz").read_bytes())
+    assert (swarms(result), {spot["seconds"] for spot in result["hotspots"]}) == ([], {None})
+
+
+def test_a_late_swarm_is_found_when_the_areas_and_the_sample_are_full(report, monkeypatch):
+    monkeypatch.setattr(areas, "MOST_AREAS", 20)
+    monkeypatch.setattr(areas, "_MOST_SAMPLED", 500)
+    result = report([*people(lambda number: f"/post-{number // 40}", 3000), *swarm()])
+    assert (swarms(result), result["hotspots"][0]["requests"] > 1450) == (["/search?"], True)
+
+
+def test_it_is_the_swarms_own_host_that_is_named(report):
+    app = wsgi({"*": Policy(costly="/search"), "shop.test": Policy()}, [], None)
+    (action,) = report([f"shop.test {text}" for text in (*people(), *swarm())], app=app)["actions"]
+    assert (action["host"], action["lines"]) == ("shop.test", ['costly="/search?"'])
+    assert "192.0" not in json.dumps(action)
