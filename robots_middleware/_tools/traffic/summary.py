@@ -13,7 +13,7 @@ _SPENDERS = {"swarm": "a swarm", "bots": "declared bots", "people": "people"}
 
 def period(report: Report) -> str:
     days = report["ai"]["days"]
-    return f"{days[0]['day']} to {days[-1]['day']}" if days else "No requests"
+    return " to ".join(dict.fromkeys(day["day"] for day in days[:1] + days[-1:])) or "No requests"
 
 
 def measure(report: Report) -> str:
