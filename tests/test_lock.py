@@ -83,7 +83,7 @@ def test_it_matches_as_windows_checks_it_out(run, tmp_path):
         (lambda text: f"<<<<<<< HEAD\n{text}", "damaged"),
         (lambda text: text.replace('"indexable": true', '"indexable": "no"'), "wrong type"),
         (lambda text: text.replace('"path_tags"', '"other"'), "'path_tags' is missing"),
-        (lambda text: text.replace('"format": 1', '"format": 2'), "upgrade"),
+        (lambda text: text.replace('"format": 1', '"format": 3'), "upgrade"),
     ],
 )
 def test_a_damaged_or_newer_lock_is_an_error_and_stays(run, tmp_path, damage, message):

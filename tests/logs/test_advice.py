@@ -81,6 +81,12 @@ def test_the_costliest_is_named_and_so_is_a_search_engine_that_would_be_refused(
     assert (action["bot"], action["count"], "(Googlebot) would be refused" in action["advice"]) == ("GPTBot", 33, True)
 
 
+def test_a_library_that_costs_much_is_limited_and_not_refused(report):
+    (action,) = report([f"{text} rt=5.000" for text in many("python-requests/2.32", "/cart/{}")])["actions"]
+    decision = with_advice(action, enforce=True).explain("/cart/1", "python-requests/2.32")
+    assert (decision.costly, decision.refused) == (True, False)
+
+
 def test_an_ignored_crawl_delay(report):
     app = app_with(rules=Group("*", crawl_delay=10), enforce=True)
     (action,) = report([*many("AhrefsBot/7.0"), *many(GOOGLEBOT)], app=app)["actions"]

@@ -10,7 +10,7 @@ APP = "wsgiref.simple_server:demo_app"
 CASES = [
     (
         "nginx",
-        """log_format own '$request_time $host [$time_iso8601] $status "$http_user_agent" '
+        """log_format own '$request_time $host [$time_iso8601] $status "$http_user_agent" '  # who asked
                           '$request_method $uri$is_args$args $upstream_addr $bytes_sent';""",
     ),
     ("nginx", r"log_format own '$msec\t$request\t$status\t$http_user_agent\t${request_time}s';"),

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from robots_middleware import Costly, Policy, Sitemap
+from robots_middleware import Costly, Group, Policy, Sitemap
 from robots_middleware._tools.traffic import areas
 
 from ..support.clients import BROWSER, GOOGLEBOT, ORIGIN
@@ -46,6 +46,10 @@ def test_a_swarm_is_the_first_thing_said(run, rules, log, report):
         ("/shop/c{0}/?size={0}".format, "/shop/*/*?", True),
         ("/?s={}".format, "/?", False),
         (facets, "/shop/*/*/", False),
+        ("/list?filter=colour-red-size-{}".format, "/list?", True),
+        ("/healthcare/find?_color={}".format, "/healthcare/find?", True),
+        ((lambda number: f"/calendar?date={1793536205 + number}"), "/calendar?", True),
+        ("/caf%c3%a9?q={}".format, "/caf%C3%A9?", True),
         ("/user{0}/repo/commit/{0}".format, "/*/*/*/", False),
     ],
 )
@@ -82,7 +86,10 @@ def test_a_policy_that_covers_it(report):
         [],
     )
     assert "report_only" in first_action(Costly("/search", report_only=True), swarm())["advice"]
-    policy = with_advice(first_action("/export", [*swarm(), *swarm(facets)]))
+    assert first_action(None, swarm(status=403))["lines"] == []
+    action = first_action("/export", [*swarm(), *swarm(facets)])
+    policy = with_advice(action, rules=eval(action["lines"][1], {"Group": Group}))
+    assert [policy.explain(path, "Googlebot").allowed for path in ("/export", facets(1))] == [False, True]
     assert all(policy.explain(path, "curl").costly for path in ("/export", search(1), facets(1)))
 
 
@@ -107,12 +114,28 @@ def test_no_false_alarm_and_no_false_certainty(report, blind):
         "a poll": [
             line(BROWSER, f"/news?t={1793536205 + number}", address=address(number % 9)) for number in range(2000)
         ],
+        "a post with an unknown click id": [
+            line(BROWSER, f"/post?zz={chance.getrandbits(96):x}", address=address(n + 9000)) for n in range(2000)
+        ],
+        "readers with a warm cache": [
+            text for n, text in enumerate(people("/wiki/t-{}".format, 2000)) if n % 2 == 0 or n % 3 == 0
+        ],
+        "papers": [line(BROWSER, f"/papers/{n}.pdf", address=address(n + 9000)) for n in range(2000)],
+        "short links": [line(BROWSER, f"/s/{n}", 302, address=address(n + 9000)) for n in range(2000)],
+        "a pixel": [line(BROWSER, f"/open?m={n}", address=address(n + 9000)) + " rt=0.001" for n in range(2000)],
         "a scan": [line(BROWSER, f"/wp/{chance.random()}.php", 404) for _ in range(2000)],
         "an app": [line("Shop/7 CFNetwork/1 Darwin/23", search(n), address=address(n + 9000)) for n in range(2000)],
     }
     assert [name for name, lines in innocent.items() if swarms(report(blind([*people(), *lines])))] == []
     (action,) = report(blind([*people(), *swarm()]))["actions"]
     assert (action["certain"], "likely" in action["message"]) == (blind is list, blind is not list)
+
+
+def test_a_swarm_that_sends_a_referer_or_comes_through_many_of_a_cdns_addresses_is_likely(report):
+    referred = [text.replace('"-"', f'"{SHOP}"') for text in swarm()]
+    edges = [f"172.68.{n % 4}.{n % 199} {text.partition(' ')[2]}" for n, text in enumerate([*people(), *swarm()])]
+    for lines in ([*people(), *referred], edges):
+        assert [(action["kind"], action["certain"]) for action in report(lines)["actions"]] == [("swarm", False)]
 
 
 def test_the_real_log_has_no_swarm(report, data):

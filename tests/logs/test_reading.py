@@ -227,7 +227,10 @@ def test_a_damaged_line_is_at_worst_unreadable(text, place, length, noise):
 
 def test_secrets_and_the_values_of_queries_are_not_repeated(report):
     paths = ["/accounts/reset/MQ/abc/", "/share/5f0e9d8c7b6a5f4e3d2c", "/cart/?coupon=friend", "/Zk3Jq9XvB2mN8pL4?a=b"]
-    printed = json.dumps(report([line(agent, path, 500) for path in paths for agent in (GOOGLEBOT, BROWSER)]))
+    paths += ["/s/Zk3Jq9Xv", "/x%3Fpassword=friend", "/x&token=friend"]
+    printed = json.dumps(
+        report([line(agent, path, 500) for path in paths for agent in (GOOGLEBOT, BROWSER)] + ['{"password": "friend"'])
+    )
     assert [part for part in ("MQ", "5f0e", "friend", "Zk3J", "coupon") if part in printed] == ["coupon"]
 
 

@@ -196,7 +196,7 @@ def test_a_logs_text_stays_text_in_a_terminal_and_a_spreadsheet(run, rules, log)
     rows = list(csv.DictReader(io.StringIO(run("logs", rules, file, "--csv")[1])))
     assert len(rows) == 2
     assert [cell for row in rows for cell in row.values() if cell.startswith(tuple("=+-@")) or "\x1b" in cell] == []
-    assert ";'=1+1" in run("logs", rules, log([line(GPTBOT, "/a;=1+1;")]), "--csv")[1]
+    assert ";'+1" in run("logs", rules, log([line(GPTBOT, "/a;+1;")]), "--csv")[1]
 
 
 def test_the_page_in_a_browser(run, rules, log, tmp_path):

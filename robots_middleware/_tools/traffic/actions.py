@@ -11,16 +11,17 @@ from typing import Any, NamedTuple
 from ..._plumbing.patterns import PatternIndex, normalize_pattern
 from ..._plumbing.urls import routed, target_of
 from ..._site.group_match import delay_for, match_group
+from ...bots._roles import Role, role_of
 from ...robots_txt._document import RobotsTxt
 from ..apps import SiteView
 from ..wording import counted
+from .areas import REFUSALS
 from .bot_tally import Against, BotTally, Stay
 from .cost import Cost, percent
 from .groups import group_for, may_be_shut_out
 from .hotspots import Hotspot
 from .ledger import Ledger
 from .privacy import path_to_show
-from .tally import REFUSALS
 
 # A client costs much from this many requests, or from as much weight in time or bytes.
 MUCH_REQUESTS, MUCH_WEIGHT = 10, 0.2
@@ -29,6 +30,8 @@ HEAVY_SHARE = 0.03
 # A search engine's failures rank as a client that has this share of the whole load.
 _SHARE_OF_A_FAILURE = 0.1
 EXAMPLES = 5
+# In seconds.
+_WORTH_A_BUDGET = 60
 _WORTH_CLOSING = ("ai-training", "ai-search", "seo", "crawler", "archiver", "tool", None)
 
 
@@ -107,6 +110,9 @@ class SiteAdviser:
         yield self._action(total, kind, message, advice, [], bot=worst.name, evidence=lines)
 
     def _unheld(self, bot: BotTally, stay: Stay, cost: Cost) -> Iterator[Action]:
+        is_program = role_of(stay.agent) is Role.PROGRAM and bool(bot.broken)
+        if is_program and cost.weight >= _WORTH_A_BUDGET and not may_be_shut_out(bot, stay):
+            yield from self._library(bot, cost)
         if may_be_shut_out(bot, stay) and (
             group := group_for(bot.name, stay.agent, self._view, self._file, everywhere=False)
         ):
@@ -115,6 +121,18 @@ class SiteAdviser:
             previews = " Links to those URLs then get no preview." if bot.purpose == "preview" else ""
             advice = f"It needs a group of its own.{also}{previews} To give it one, {group.where}:"
             yield self._action(cost, "unheld", message, advice, group.lines, bot=bot.name)
+
+    def _library(self, bot: BotTally, cost: Cost) -> Iterator[Action]:
+        """Webhooks and API clients send the same name, so it must not be refused."""
+        if self._view.settings.costly:
+            how, lines = "Give those paths to the policy's costly.", []
+        else:
+            paths = [line.value for line in sorted(bot.broken, key=bot.broken.__getitem__, reverse=True)[:EXAMPLES]]
+            paths = [path if path.endswith(("/", "*", "$")) else f"{path}*" for path in paths]
+            how, lines = "Give this to the Policy:", [f"costly=Costly({json.dumps(paths)}, disallow=False)"]
+        message = f"{bot.name} made {cost}{self._on} for URLs that are closed to '*'."
+        advice = f"Webhooks use such a library too, so limit what it spends, and do not refuse it. {how}"
+        yield self._action(cost, "library", message, advice, lines, bot=bot.name)
 
     def _too_fast(self, bot: BotTally, stay: Stay, cost: Cost) -> Iterator[Action]:
         match = match_group(stay.agent, self._view.published.sections, True)
@@ -157,7 +175,7 @@ class SiteAdviser:
                 continue
             share = swarm.cost.seconds / total.seconds if total.seconds else swarm.cost.requests / total.requests
             message = (
-                f"Scrapers that pose as browsers {'are likely to be' if swarm.missing else 'are'} crawling "
+                f"Scrapers that pose as browsers {'are likely to be' if swarm.doubts else 'are'} crawling "
                 f"{spot.pattern}{self._on}. They made {swarm.cost}, {percent(share)} of "
                 + ("the server's time." if total.seconds else "all requests.")
             )
@@ -166,10 +184,11 @@ class SiteAdviser:
                 evidence.append("Few of the requests have a Referer, and few static files were loaded with them.")
             else:
                 evidence.append(f"{percent(swarm.alone)} of the requests came from addresses that load nothing else.")
-            if swarm.missing:
-                evidence.append(f"The log lacks {' and '.join(swarm.missing)}, which would make it certain.")
+            evidence += swarm.doubts
             lines: list[str] = []
-            if not (costly and swarm.is_covered):
+            if not swarm.is_covered and swarm.refused > 0.9 * swarm.cost.requests:
+                advice = f"The log shows that {swarm.refused:,} were refused already, so there is nothing to add."
+            elif not (costly and swarm.is_covered):
                 advice, lines = self._how_to_guard(unguarded)
             elif costly._report_only:
                 advice = "The policy already covers these URLs. Take report_only=True out of Costly(...) to limit them."
@@ -177,27 +196,31 @@ class SiteAdviser:
                 turned_away = counted(spot.area.turned_away, "request")
                 advice = f"The policy already covers these URLs, and turned away {turned_away}."
                 advice += "" if spot.area.turned_away else " If it was deployed by then, they kept within its budget."
-            facts = {"pattern": spot.pattern, "evidence": evidence, "certain": not swarm.missing}
+            facts = {"pattern": spot.pattern, "evidence": evidence, "certain": not swarm.doubts}
             yield self._action(swarm.cost, "swarm", message, advice, lines, **facts)
 
     def _how_to_guard(self, spots: list[Hotspot]) -> tuple[str, list[str]]:
         """One line for all the site's swarms, since a policy has one `costly`."""
         costly = self._view.settings.costly
-        patterns = [*(costly._patterns if costly else ()), *(spot.pattern for spot in spots)]
+        patterns = list(dict.fromkeys([*(costly._patterns if costly else ()), *(spot.pattern for spot in spots)]))
         value = json.dumps(patterns[0] if len(patterns) == 1 else patterns)
         stays_open = any(map(self._may_be_in_search, spots)) or bool(costly and not costly._disallow)
-        line = f"costly=Costly({value}, disallow=False)" if stays_open else f"costly={value}"
+        lines = [f"costly=Costly({value}, disallow=False)" if stays_open else f"costly={value}"]
         effect = "The pages stay open to search engines" if stays_open else "It also disallows them in robots.txt"
         if costly:
             where = "Put it in place of the policy's costly, and keep any other arguments that you gave Costly"
-            effect = "robots.txt then disallows none of them" if stays_open and costly._published else effect
+            if stays_open and costly._published:
+                where += ". Add the group to the rules, so that what costly disallowed stays so"
+                lines.append(f'Group("*", disallow={json.dumps(costly._published)})')
         else:
             where = "Install this middleware, and give it to the Policy" if self._file else "Add it to the policy"
-        return f"This line limits what they can spend, and lets people through. {effect}. {where}:", [line]
+        return f"This line limits what they can spend, and lets people through. {effect}. {where}:", lines
 
     def _may_be_in_search(self, spot: Hotspot) -> bool:
         """Only a query on a named path is taken for a search or a filter, and only if nothing shows otherwise."""
-        if spot.area.in_search or not spot.pattern.endswith("?") or spot.pattern.startswith(("/*", "/?")):
+        if spot.area.in_search or (spot.swarm and spot.swarm.doubts and spot.area.referred > spot.area.browsed / 2):
+            return True
+        if not spot.pattern.endswith("?") or spot.pattern.startswith(("/*", "/?")):
             return True
         index = PatternIndex([(normalize_pattern(spot.pattern), True)])
         try:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from zlib import crc32
 
 from ..._plumbing.patterns import CONTROL_CHARACTER
-from ..._plumbing.urls import routed
+from ..._plumbing.urls import is_plain_path, routed
 from ...costly._options import ASSET_ENDINGS, Costly
 from .cost import Cost
 from .fields import Entry
@@ -19,8 +19,13 @@ from .privacy import path_to_show
 from .referrals import NO_ARRIVAL, sender_in_query, sender_in_referer
 
 ANY = "*"
-STATIC_ENDINGS: tuple[str, ...] = (*ASSET_ENDINGS, ".woff", ".woff2", ".ttf", ".map", ".mp4", ".webm")
-STATIC_ENDINGS += tuple(map(str.upper, STATIC_ENDINGS))
+# What a page loads. Some scrapers fetch the site's icon too, so that shows nothing.
+_STATIC_ENDINGS = frozenset({*ASSET_ENDINGS, ".woff", ".woff2", ".ttf"}) - {".ico"}
+_DOWNLOAD_ENDINGS = frozenset({".ico", ".map", ".pdf", ".epub", ".zip", ".gz", ".mp3", ".mp4", ".webm", ".m3u8", ".ts"})
+REFUSALS = frozenset({401, 403, 429, 444, 451})
+# A redirect or a missing page is a short link's or a scanner's, unless it took this long to answer.
+_NO_PAGE, _SLOW_SECONDS = frozenset({301, 302, 303, 307, 308, 404}), 0.3
+_EXAMPLE_ADDRESSES = 300
 # The first half are given to any area. The rest go to those that prove to be busy.
 MOST_AREAS = 1600
 _BUSY_REQUESTS, _MOST_WAITING = 30, 20_000
@@ -31,8 +36,15 @@ _EMPTY = array("I", [1 << _SLOT_BITS] * _SLOTS)
 _MIXER = 0x9E3779B1
 # Parameters that make a URL new but not a different page: those of ads and newsletters, and a time that beats caches.
 _NOISE = re.compile(
-    r"[?&](?:(?:utm_\w+|\w*clid|[gw]braid|igsh\w*|mc_\w+|_\w*|mkt_tok|srsltid|si|ref|robots_pass|cb|rand\w*|no_?cache)"
-    r"=[^&]*|(?:\w+=)?(?:1\d{9}|0\.\d{6})[\d.]*(?![^&]))"
+    r"""(?x) [?&] (?:
+        (?: utm_\w+ | \w*clid | \w+_cid | [gw]braid | igsh\w* | mc_\w+ | _ | _ga | _gl | _hs\w+ | _rsc | si
+          | \w*token | robots_pass | cb | rand\w* | no_?cache ) = [^&]*
+      | (?: (?: t | ts | _t | time\w* | v | r ) = )? 1\d{9} [\d.]* (?![^&])
+      | (?: \w+= )? (?: 1\d{12} | 0\.\d{6,} ) (?![^&])
+      # A long random value, but not a commit's name.
+      | \w+= (?! [0-9a-f]{40} (?![^&]) )
+        (?: (?= [A-Za-z]*\d ) [A-Za-z\d]{16} | [\da-f]{8}(?:-[\da-f]{4}){3} ) [^&]*
+    )"""
 )
 _numbers = count()
 
@@ -68,6 +80,7 @@ class Area:
         "number",
         "others",
         "referred",
+        "refused",
         "turned_away",
         "urls",
     )
@@ -76,7 +89,7 @@ class Area:
         self.number = next(_numbers)
         self.others, self.bots = Cost(), Cost()
         self.addresses, self.urls = _EMPTY[:], _EMPTY[:]
-        self.browsed = self.referred = self.covered = self.turned_away = 0
+        self.browsed = self.referred = self.covered = self.refused = self.turned_away = 0
         # Whether a search engine fetched a page here, or sent a visitor.
         self.in_search = False
 
@@ -89,7 +102,7 @@ class Area:
         for other in others:
             self.others.include(other.others)
             self.bots.include(other.bots)
-            for name in ("browsed", "referred", "covered", "turned_away"):
+            for name in ("browsed", "referred", "covered", "refused", "turned_away"):
                 setattr(self, name, getattr(self, name) + getattr(other, name))
             self.in_search |= other.in_search
         self.addresses = _merged([area.addresses for area in (self, *others)])
@@ -97,8 +110,9 @@ class Area:
         return self
 
 
-# Its area; whether it is a static file, and is costly; the operator in its utm_source; its hash's slot and remainder.
-_Page = tuple[Area, bool, bool, str | None, int, int]
+# Its area; its kind of file, if it is no page; whether it is costly; the operator in its utm_source;
+# its hash's slot and remainder.
+_Page = tuple[Area, str, bool, str | None, int, int]
 
 
 class Areas:
@@ -108,7 +122,7 @@ class Areas:
     def __init__(self, ledger: Ledger, costly: Costly | None) -> None:
         self.by_place: dict[tuple[str, str, int, str], Area] = {}
         self.static_requests = 0
-        self.has_addresses = False
+        self.some_addresses: set[str] = set()
         # For the browsers' addresses whose hash is below `sample_below`: their requests, by hash and area.
         self.sampled: dict[tuple[int, int], int] = defaultdict(int)
         self.sample_below = 1 << 32
@@ -117,7 +131,7 @@ class Areas:
         self._pages: dict[str, _Page] = {}
         self._clients: dict[str, tuple[int, int, int]] = {}
         # For what a scanner sends in place of a path.
-        self._not_a_page: _Page = Area(), False, False, None, 0, _EMPTY[0]
+        self._not_a_page: _Page = Area(), "download", False, None, 0, _EMPTY[0]
         self._waiting: dict[tuple[str, str, int, str], float] = {}
 
     def places(self) -> Iterator[tuple[Place, Area]]:
@@ -129,7 +143,7 @@ class Areas:
         is_browser, is_bot = kind == "browser", kind in ("bot", "search engine")
         browsed: list[int] = []
         for when, _, status, size, referer, method, target, _, address, seconds in entries:
-            area, is_static, is_covered, source, url_slot, url = pages.get(target) or self._page(target, size, seconds)
+            area, file, is_covered, source, url_slot, url = pages.get(target) or self._page(target, size, seconds)
             client, slot, low = clients.get(address) or self._client(address)
             cost = area.bots if is_bot else area.others
             cost.requests += 1
@@ -144,19 +158,21 @@ class Areas:
             if is_bot:
                 if status == 200 and kind != "bot":
                     area.in_search = True
-            elif is_static:
+            elif file == "static":
                 self.static_requests += 1
                 if client < sample_below:
                     sampled[client, self.STATIC] += 1
-            elif method == "GET":
+            elif method == "GET" and not file:
                 # A link within the site may carry utm_source on, and then has a Referer.
                 sender = sender_in_referer(referer) if (is_referred := len(referer) > 1) else source
                 if sender and status not in NO_ARRIVAL:
                     self.referrals[sender] += 1
                     area.in_search = True
-                if is_browser and status != 404:
+                if is_browser and (status not in _NO_PAGE or (seconds or 0) > _SLOW_SECONDS):
                     area.browsed += 1
                     area.covered += is_covered
+                    if status in REFUSALS:
+                        area.refused += 1
                     area.referred += is_referred
                     browsed += area.number, int(when)
                     if url < area.urls[url_slot]:
@@ -173,7 +189,8 @@ class Areas:
         if len(self._clients) >= _MOST_CACHED:
             self._clients.clear()
         client, is_given = crc32(address.encode("utf-8", "replace")) * _MIXER & 0xFFFFFFFF, len(address) > 1
-        self.has_addresses |= is_given
+        if is_given and len(self.some_addresses) < _EXAMPLE_ADDRESSES:
+            self.some_addresses.add(address[:100])
         found = self._clients[address[:100]] = (
             client,
             client >> _SLOT_BITS,
@@ -184,18 +201,20 @@ class Areas:
     def _page(self, target: str, size: int, seconds: float | None) -> _Page:
         if len(self._pages) >= _MOST_CACHED:
             self._pages.clear()
-        path, mark, _ = target.partition("?")
-        segments = path.split("/")
-        if segments[0] or not path:
+        if not target.startswith("/"):
             return self._not_a_page
+        # As the middleware will see it, so that the pattern matches there too.
+        normal = target if is_plain_path(target) else routed(target)
+        path, mark, _ = normal.partition("?")
+        segments, ending = path.split("/"), path[path.rfind(".") :].lower()
         slashes = len(segments) - 1
         place = segments[1], ANY if slashes < 2 or segments[2].isdigit() else segments[2], slashes, mark
         own = self.by_place.get(place)
         url = crc32((_NOISE.sub("", target) if mark else target).encode("utf-8", "replace")) * _MIXER & 0xFFFFFFFF
         page = (
             own or self._area_for(place, size, seconds),
-            path.endswith(STATIC_ENDINGS),
-            self._costly is not None and self._costly._covers(routed(target)),
+            "static" if ending in _STATIC_ENDINGS else "download" if ending in _DOWNLOAD_ENDINGS else "",
+            self._costly is not None and self._costly._covers(normal),
             sender_in_query(target) if "utm_" in target else None,
             url >> _SLOT_BITS,
             url & _SLOT_MASK,

@@ -83,6 +83,7 @@ class LineFormat:
 
 
 def given_format(pasted: str) -> LineFormat:
+    pasted = pasted.replace("%%(", "%(")  # as a systemd unit or an INI file has it
     found = LineFormat(_unwrapped(pasted.strip()).replace('\\"', '"').replace("\\t", "\t").removesuffix("\\n").strip())
     if lacking := [words for column, words in _NEEDED.items() if not found.layout.has(column)]:
         raise PolicyError(
@@ -95,12 +96,16 @@ def given_format(pasted: str) -> LineFormat:
 def _unwrapped(pasted: str) -> str:
     """Without the directive, the format's name and the quotes that it has in a configuration file."""
     directive = re.match(
-        r"(?i)(?:log_format\s+\S+(?:\s+escape=\w+)?|LogFormat|CustomLog\s+\S+|-*access.?log.?format\s*=?)[\s(]*", pasted
+        r"(?i)(?:log_format\s+\S+(?:\s+escape=\w+)?|LogFormat|CustomLog\s+(?:\"[^\"]*\"|\S+)"
+        r"|-*access.?log.?format\s*=?)[\s(]*",
+        pasted,
     )
     if not (directive or re.fullmatch(rf"""(?s)'.*';?|"{_IN_QUOTES}"(?:;|\s+\w+)?""", pasted)):
         return pasted
     try:
-        words = shlex.split(pasted[directive.end() if directive else 0 :].rstrip(";)").replace("\\\n", ""))
+        words = shlex.split(
+            pasted[directive.end() if directive else 0 :].rstrip(";)").replace("\\\n", ""), comments=True
+        )
     except ValueError:
         raise PolicyError("--format: a quote is not closed") from None
     return "".join(words[:1] if "$" not in pasted else words)

@@ -7,13 +7,20 @@ from dataclasses import dataclass, field
 
 from ..._plumbing.patterns import check_pattern
 from .areas import ANY, Area, Areas, Place, distinct
+from .cdn import is_a_cdns
 from .cost import Cost
 
 # A swarm asks for at least this many different URLs, and they are at least this share of its requests.
 LEAST_URLS, LEAST_NEW = 300, 0.4
 # An address with this many requests may be a proxy's, with any number of clients behind it.
 _SHARED_REQUESTS = 100
-_HEALTH_CHECK = re.compile(r"(?i)_*(health\w*|health-check|ping|status|ready\w*|readiness|live[zn]\w*|up|metrics)")
+# Fewer addresses than this may be a monitor's, or those of a few open tabs.
+_LEAST_ADDRESSES = 10
+# A pixel or a cached answer takes less than this, and a page that is worth a swarm's while takes more than the second.
+_CHEAP_SECONDS, _DEAR_SECONDS = 0.02, 0.25
+_IS_POLLED = re.compile(
+    r"(?i)_*(healthz?|(health.?)?check|ping|status|readyz?|readiness|live(z|ness)|up|metrics|poll|socket\.io)"
+).fullmatch
 
 Places = dict[Place, Area]
 
@@ -24,11 +31,12 @@ class Swarm:
     urls: int
     # The share of the requests that come from addresses which load nothing else. None if addresses tell nothing.
     alone: float | None
-    # What the log lacks to be sure.
-    missing: list[str]
+    # Sentences that say why it is only likely.
+    doubts: list[str]
     # The number of each area that it crawls, with its share of the browsing there.
     shares: dict[int, float] = field(default_factory=dict)
     is_covered: bool = False
+    refused: int = 0
 
 
 @dataclass
@@ -48,7 +56,9 @@ class Evidence:
             for place, area in areas.places()
             if area.browsed
             and distinct(area.urls) >= LEAST_NEW * area.browsed
-            and not (place.slashes < 4 and any(map(_HEALTH_CHECK.fullmatch, place[:2])))
+            and not (
+                place.slashes < 4 and _IS_POLLED(place.second if place.slashes > 1 and place.second else place.first)
+            )
         }
         by_client: dict[int, dict[int, int]] = defaultdict(dict)
         for (client, number), requests in areas.sampled.items():
@@ -60,15 +70,17 @@ class Evidence:
             total, has_static = sum(requests_in.values()), Areas.STATIC in requests_in
             elsewhere = sum(requests for number, requests in requests_in.items() if number not in self.once_asked)
             shared += total * (total >= _SHARED_REQUESTS)
-            if has_static or elsewhere > total / 10:
+            if has_static or elsewhere > total / 5:
                 self._in_company.update(requests_in)
                 shared_in_company += total * (total >= _SHARED_REQUESTS)
                 readers, with_static = readers + 1, with_static + has_static
-        self.has_static_files = with_static > readers / 2
+        self.has_static_files = with_static > min(readers / 2, 50)
         # A scraper may have few addresses too. Behind a proxy, so do the people.
         is_proxied = shared > 0.8 * sum(areas.sampled.values()) and shared_in_company > self._in_company.total() / 2
-        self.hides_addresses = is_proxied or not areas.has_addresses
-        self._has_few_static_files = areas.static_requests < sum(area.browsed for area in areas.by_place.values()) / 2
+        behind_a_cdn = sum(map(is_a_cdns, areas.some_addresses)) >= 0.8 * len(areas.some_addresses)
+        self.hides_addresses = is_proxied or behind_a_cdn or not areas.some_addresses
+        browsed = sum(area.browsed for area in areas.by_place.values())
+        self._has_few_static_files = areas.static_requests < 0.9 * browsed
         self._has_referers = any(area.referred for area in areas.by_place.values())
 
     def share_alone(self, area: Area) -> float:
@@ -83,9 +95,28 @@ class Evidence:
             # A person comes by a link or a form, and the page then loads its files.
             is_crawl = self._has_referers and unreferred >= 0.8 and self._has_few_static_files
             return unreferred * is_crawl
-        # Without static files, one who comes from a search engine to read one page loads nothing else either.
-        share = self.share_alone(area) if self.has_static_files else min(self.share_alone(area), unreferred)
-        return share * (share > 0.5)
+        alone = self.share_alone(area)
+        if unreferred > 0.5:
+            share = alone if self.has_static_files else min(alone, unreferred)
+            return share * (share > 0.5)
+        # One who comes by a link to read one page may load nothing else either. But then some others would.
+        return alone * (self.has_static_files and alone > 0.9)
+
+    def doubts(self, area: Area) -> list[str] | None:
+        """Why this crawling may yet be something else. None if it probably is."""
+        seconds = area.others.seconds / area.others.timed if area.others.timed else None
+        is_refused, doubts = area.refused > area.browsed / 2, []
+        if seconds is not None and seconds < _CHEAP_SECONDS and not is_refused:
+            return None
+        if area.referred > area.browsed / 2:
+            doubts.append("They have a Referer, as would requests from a page that is served elsewhere.")
+        if distinct(area.addresses) < _LEAST_ADDRESSES and not self.hides_addresses:
+            doubts.append("They come from a few addresses, as would a monitor's.")
+        everyone = sum(each.others.requests for each in self._areas.by_place.values())
+        is_dear = area.browsed > everyone / 2 if seconds is None else seconds > _DEAR_SECONDS or is_refused
+        if doubts and not is_dear:
+            return None
+        return [*doubts, *([f"The log lacks {' and '.join(self.missing)}."] if self.missing else ())]
 
     @property
     def missing(self) -> list[str]:
@@ -129,7 +160,7 @@ def _swarm_in(places: Places, evidence: Evidence) -> Hotspot | None:
     inside = [place for place in places if _is_within(place, common)]
     crawled = {places[place]: shares[place] for place in inside if place in shares}
     joined = Area().absorb(crawled)
-    if distinct(joined.urls) < LEAST_URLS:
+    if distinct(joined.urls) < LEAST_URLS or (doubts := evidence.doubts(joined)) is None:
         return None
     cost = Cost()
     for area, share in crawled.items():
@@ -139,9 +170,10 @@ def _swarm_in(places: Places, evidence: Evidence) -> Hotspot | None:
         cost,
         min(distinct(joined.urls), joined.browsed),
         None if evidence.hides_addresses else alone,
-        evidence.missing,
+        doubts,
         {area.number: share for area, share in crawled.items()},
         joined.covered >= 0.9 * joined.browsed,
+        joined.refused,
     )
     return Hotspot(_pattern(common, inside), Area().absorb(map(places.pop, inside)), swarm)
 

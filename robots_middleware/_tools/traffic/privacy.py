@@ -9,13 +9,14 @@ _IPV4 = r"(?:(?<!\d)|(?<=%\d\d))\d{1,3}(?:(?:\.|%2[Ee])\d{1,3}){3}(?!\d)"
 # Files have such names too: logo@2x.png, jquery@3.6.0.min.js.
 _EMAIL = r"[\w.+-]{1,64}(?:@|%40)(?:[\w-]++\.)+(?!(?i:m?js|css|map|png|jpe?g|gif|svg|webp|avif)\b)[A-Za-z]{2,}+(?!\.\w)"
 _IPV6_PART = r"(?:[0-9A-Fa-f]{0,4}(?::|%3[Aa]))"
-_WHOLE = re.compile(f"{_EMAIL}|{_IPV4}|{_IPV6_PART}{{3,}}[0-9A-Fa-f]*")
+_WHOLE = re.compile(f"{_EMAIL}|{_IPV4}|{_IPV6_PART}{{3,}}[0-9A-Fa-f]*|[0-9A-Fa-f]{{4}}::[0-9A-Fa-f]*")
 # Of a line that was not understood, also whatever stands before its time, a first field, which may be a person's host
 # name, a query, and an address that is cut short or is part of a name.
 _POSSIBLE = re.compile(
     "|".join(
         [
             r"^.*?(?= \[\d\d/)|^[\w-]+(?:\.[\w-]+)+|(?<=\?)[^\s\"]+",
+            r"(?i:pass|token|secret|sid|session|key|auth|cookie)[\w-]*\"?\s*[:=]\s*\"?[^\"\t]*",
             _WHOLE.pattern,
             r"\d{1,3}(?:-\d{1,3}){3}|\d+\.\d+\.\d*",
             f"{_IPV6_PART}{{2,}}[0-9A-Fa-f]*",
@@ -24,7 +25,7 @@ _POSSIBLE = re.compile(
 )
 
 # Four small numbers are a version, in a path that speaks of such things.
-_VERSION = re.compile(r"\d\d?(?:\.\d\d?){3}")
+_VERSION = re.compile(r"1?\d(?:\.\d\d?){3}")
 _ABOUT_VERSIONS = re.compile(
     r"(?i)download|release|version|package|/dist/|/docs?/|/v\d|\.(?:zip|gz|exe|msi|dmg|whl|js)$"
 )
@@ -32,6 +33,10 @@ _ABOUT_VERSIONS = re.compile(
 _AFTER_A_HINT = re.compile(
     r"(?i)(/(?:[a-z_-]*reset[a-z_-]*|tokens?|invit[a-z]+|verify|confirm|activate|unsubscribe)/).+"
 )
+# A query that has slipped into the path.
+_VALUE = re.compile(r"(?:(?<==)|(?<=%3[Dd]))[^/;&]+")
+# Shorter than what discovery takes for a secret. Hiding too much costs little here.
+_SHORT_TOKEN = re.compile(r"(?=.*\d[A-Za-z])(?=.*[a-z])(?=.+[A-Z])[A-Za-z0-9]{6,}")
 _HIDDEN = "[hidden]"
 
 
@@ -40,7 +45,10 @@ def without_addresses(text: str) -> str:
 
 
 def _without_secrets(text: str) -> str:
-    return re.sub(r'[^/?&;\s"]+', lambda word: _HIDDEN if looks_like_a_secret(word[0]) else word[0], text)
+    def shown(word: re.Match[str]) -> str:
+        return _HIDDEN if looks_like_a_secret(word[0]) or _SHORT_TOKEN.fullmatch(word[0]) else word[0]
+
+    return re.sub(r'[^/?&;\s"]+', shown, text)
 
 
 @lru_cache(maxsize=4096)
@@ -49,7 +57,7 @@ def path_to_show(target: str) -> str:
     path, mark, query = target.partition("?")
     has_versions = bool(_ABOUT_VERSIONS.search(path))
     names = "&".join(name + "=\u2026" for name in re.findall(r"(?:^|&)([^&=]+)=", query))
-    text = _AFTER_A_HINT.sub(rf"\1{_HIDDEN}", path) + mark + names
+    text = _AFTER_A_HINT.sub(rf"\1{_HIDDEN}", _VALUE.sub(_HIDDEN, path)) + mark + names
     return _without_secrets(_WHOLE.sub(lambda m: m[0] if has_versions and _VERSION.fullmatch(m[0]) else _HIDDEN, text))
 
 

@@ -8,7 +8,7 @@ from .report import Report
 
 Row = dict[str, Any]
 
-_SPENDERS = {"swarm": "a swarm", "bots": "declared bots", "people": "people"}
+_SPENDERS = {"swarm": "a swarm", "bots": "declared bots", "people": "people and others"}
 
 
 def period(report: Report) -> str:

@@ -18,7 +18,7 @@ from ...bots._visitors import visitor
 from ...robots_txt._lines import Line
 from ...robots_txt._sections import Section
 from ..apps import AppTarget, SiteView
-from .areas import Areas
+from .areas import REFUSALS, Areas
 from .bot_tally import Against, BotTally, Stay
 from .cost import Cost
 from .fields import Entry
@@ -30,7 +30,6 @@ from .timeline import Timeline
 MOST_UNKNOWN_BOTS, MOST_PATHS = 2000, 100_000
 LONGEST_PATH, LONGEST_NAME = 200, 60
 OTHER_UNKNOWN = "(other unknown bots)"
-REFUSALS = frozenset({401, 403, 429, 444, 451})
 _MOST_CACHED = 20_000
 _FORGOTTEN_BITS = 1 << 24
 _TIME, _AGENT, _BYTES, _SECONDS = itemgetter(0), itemgetter(1), itemgetter(3), itemgetter(9)
