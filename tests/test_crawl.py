@@ -371,3 +371,36 @@ def test_the_examples_are_sound(name):
     code = "from robots_middleware.cli import main; main()"
     result = python(code, "check", f"example_apps.{name}_app:app", "--crawl", "--json")
     assert (json.loads(result.stdout), "Requested 3 of 3" in result.stderr) == ([], True)
+
+
+def test_a_link_that_a_script_sends_with_another_method_is_not_followed(audit):
+    changing = ["data-method=delete", "data-turbo-method=POST", "hx-delete=/x", "data-hx-post=/x"]
+    pages = {"/": "".join(f"<a href=/delete {each}>x</a>" for each in changing) + "<a href=/a data-method=get>x</a>"}
+    assert (audit(pages | {"/a": links()}, ["/", "/a"]), sorted(audit.seen)) == ([], ["/", "/a"])
+
+
+def test_a_listed_url_is_judged_by_where_it_leads(audit):
+    pages = {
+        "/": links("/old", "/mine", "/stub", "/header", "/live", "/cdn-cgi/l/email-protection"),
+        "/old": moved("/gone"),
+        "/mine": moved("/login"),
+        "/login": links(head="<meta name=robots content=noindex>"),
+        "/stub": links(head="<meta http-equiv=Refresh content=\"0; URL='/live'\">"),
+        "/header": (200, HTML | {"Refresh": "0; url=/live"}, b""),
+        "/live": links(head="<meta http-equiv=refresh content=30><link rel=canonical media=print href=/print>"),
+    }
+    assert audit(pages, ["/", "/old", "/mine", "/stub", "/live"]) == [
+        ("link-broken", "/gone"),
+        ("url-error", "/old"),
+        ("url-noindex", "/mine"),
+        ("url-redirects", "/stub"),
+    ]
+
+
+def test_it_asks_for_html(run):
+    def app(environ, start_response):
+        start_response("200 OK" if "text/html" in environ.get("HTTP_ACCEPT", "") else "404 Not Found", [*HTML.items()])
+        return [b"Page"]
+
+    wrapped = wsgi.RobotsMiddleware(app, Policy(origin=ORIGIN, rules=Group("*"), sitemap=Sitemap(["/"])))
+    assert run("check", "--crawl", "--json", app=wrapped)[1] == []

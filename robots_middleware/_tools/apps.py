@@ -42,7 +42,7 @@ def hosts_of(target: Any) -> Hosts[Engine]:
         if hasattr(layer, "_robots_hosts"):
             return layer._robots_hosts  # type: ignore[no-any-return]
         if hasattr(layer, "load_middleware"):  # Django's handlers
-            return importlib.import_module("robots_middleware.django._project").project_hosts()  # type: ignore[no-any-return]
+            return importlib.import_module("robots_middleware.django._checks").wired_hosts()  # type: ignore[no-any-return]
         if hasattr(layer, "build_middleware_stack"):  # Starlette
             layer = layer.middleware_stack or layer.build_middleware_stack()
         elif hasattr(layer, "wsgi_app") or hasattr(layer, "asgi_app"):  # Flask, Quart

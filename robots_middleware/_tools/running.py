@@ -14,6 +14,7 @@ from .._plumbing.fetch import USER_AGENT, Fetched, Limit
 from .._plumbing.in_process import Get, Reply, get_asgi, get_wsgi
 from .._plumbing.reloading import Progress
 from .._plumbing.waiting import start
+from .crawling.client import ACCEPT
 
 TIMEOUT = 10
 LIFESPAN_SECONDS = 60
@@ -97,7 +98,7 @@ class RunningApp:
             # An empty body is never enough, since a page may yet fail as it begins.
             return len(reply.body) >= max(limit(HTTPHeaderDict(reply.headers)) if callable(limit) else limit, 1)
 
-        return Get(url, self._mount, {"user-agent": USER_AGENT}, "127.0.0.1", has_enough)
+        return Get(url, self._mount, {"user-agent": USER_AGENT, "accept": ACCEPT}, "127.0.0.1", has_enough)
 
     def _get_each_wsgi(self, urls: deque[str], limit: Limit, give: Callable[[_Answer], None]) -> None:
         while urls:

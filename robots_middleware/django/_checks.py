@@ -9,7 +9,9 @@ from django.core.checks import CheckMessage, Error, Warning
 from django.db import DatabaseError
 from django.utils.module_loading import import_string
 
+from .._engine.engine import Engine
 from .._plumbing.errors import PolicyError
+from .._site.hosts import Hosts
 from .._tools.apps import SiteView
 from .._tools.audit.findings import condense
 from .._tools.audit.policy import check_policy
@@ -67,6 +69,14 @@ def check_deployment() -> list[CheckMessage]:
         return []
     hint = "If this is the live site, set indexable=True. On staging, silence this check."
     return [Warning("The policy has indexable=False, so every page is noindex.", hint, id="robots_middleware.W006")]
+
+
+def wired_hosts() -> Hosts[Engine]:
+    """For the tools, which must not vouch for a policy that no request meets."""
+    for message in _check_middleware():
+        if message.is_serious() and not message.is_silenced():
+            raise PolicyError(f"{message.msg} {message.hint}")
+    return project_hosts()
 
 
 def _sites() -> list[SiteView]:

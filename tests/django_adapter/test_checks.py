@@ -1,9 +1,12 @@
 """Django's system checks."""
 
+import io
+
 import pytest
 from django.conf import settings
 from django.core import checks
 from django.core.management import call_command
+from django.test import override_settings
 
 from robots_middleware import Group, Policy, Sitemap
 
@@ -76,3 +79,11 @@ def test_the_placeholder_domain(configure):
     assert ids() == ["W005"]
     Site.objects.update(domain="site.test")
     assert ids() == []
+
+
+@pytest.mark.parametrize("command", [["check"], ["test", "/"], ["lock"]])
+def test_the_commands_fail_without_the_middleware(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with override_settings(MIDDLEWARE=[]), pytest.raises(SystemExit):
+        call_command("robots", *command, stderr=(error := io.StringIO()))
+    assert "not in MIDDLEWARE" in error.getvalue()

@@ -31,7 +31,7 @@ def check_pages(crawl: Crawl, *, knows_all_listed: bool, knows_origin: bool = Tr
     linked = {step: page for page in crawl.pages.values() if page.linked_from for step in page.way()[-1:]}
     for page in crawl.pages.values():
         is_canonical = all(_is_itself(page, named, knows_origin) for named in page.canonicals)
-        is_indexable = page.status == 200 and not page.is_noindex and is_canonical
+        is_indexable = page.status == 200 and not (page.is_noindex or page.redirect) and is_canonical
         if page.listed_in:
             yield from _check_listed(page, is_canonical)
             if is_whole and 200 <= page.status < 300 and not page.is_referred_to and page not in referred:
@@ -90,7 +90,12 @@ def _check_listed(page: Page, is_canonical: bool) -> Iterator[Finding]:
     listed = f"{page.listed_in} lists it"
     if not page.is_allowed:
         yield _finding("url-disallowed", page, f"{listed}, but robots.txt keeps Googlebot from it.")
-    if page.redirect is not None:
+    end = page.way()[-1]
+    if isinstance(end, Page) and end is not page and (end.failure or end.status >= 400):
+        yield _finding("url-error", page, f"{listed}, but it redirects to {end.url}, and {_outcome(end)}.")
+    elif isinstance(end, Page) and end is not page and end.is_noindex:
+        yield _finding("url-noindex", page, f"{listed}, but it redirects to {end.url}, which says noindex.")
+    elif page.redirect is not None:
         yield _finding("url-redirects", page, f"{listed}, but it redirects to {_url(page.redirect)}.")
     elif page.failure or page.status not in (0, 200):
         yield _finding("url-error", page, f"{listed}, but {_outcome(page)}.")

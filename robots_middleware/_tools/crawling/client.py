@@ -9,6 +9,8 @@ from ..._plumbing.fetch import Fetched, Limit, connections_to, fetch, retry_afte
 TIMEOUT = 10
 TRIES = 4
 LONGEST_PAUSE = 60
+# As a search engine asks. Some apps give their pages only to a client that wants HTML.
+ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 
 Answer: TypeAlias = Fetched | Exception
 GetEach: TypeAlias = Callable[[Sequence[str], Limit], Iterable[Answer]]
@@ -24,7 +26,7 @@ def over_the_network(origin: str) -> GetEach:
     def get_each(urls: Sequence[str], limit: Limit) -> Iterator[Answer]:
         for url in urls:
             try:
-                yield fetch(url, limit=limit, timeout=TIMEOUT, connections=connection)
+                yield fetch(url, limit=limit, timeout=TIMEOUT, connections=connection, headers={"Accept": ACCEPT})
             except OSError as error:
                 yield error
 

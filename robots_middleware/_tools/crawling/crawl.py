@@ -82,7 +82,8 @@ class Crawl:
 
     def _at(self, url: str) -> Page | str:
         parts = (self.origin, url[len(self.origin) :]) if url.startswith(f"{self.origin}/") else split_url(url)
-        if parts is None or parts[0] != self.origin:
+        # Cloudflare writes such links into pages, and answers them itself.
+        if parts is None or parts[0] != self.origin or parts[1].startswith("/cdn-cgi/"):
             return url
         target = parts[1].partition("#")[0]
         target = target if target.startswith("/") else f"/{target}"
@@ -156,15 +157,21 @@ class Crawl:
         if 300 <= answer.status < 400 and "Location" in answer.headers:
             # Header values arrive as Latin-1.
             location = answer.headers["Location"].encode("latin-1", "replace").decode("utf-8", "surrogateescape")
-            page.redirect = self._linked(page.url, location)
-            if isinstance(page.redirect, Page):
-                page.redirect.is_referred_to |= page.is_referred_to or page is self.home
-                self._enqueue(page.redirect, page.hops + 1, next_=True)
+            self._redirect(page, self._linked(page.url, location))
         elif 200 <= answer.status < 300:
             self._read_content(page, answer)
 
+    def _redirect(self, page: Page, to: Page | str) -> None:
+        page.redirect = to
+        if isinstance(to, Page):
+            to.is_referred_to |= page.is_referred_to or page is self.home
+            self._enqueue(to, page.hops + 1, next_=True)
+
     def _read_content(self, page: Page, response: Fetched) -> None:
         markup = Markup(page.url, response)
+        if markup.refresh and (to := self._linked(markup.base, markup.refresh)) is not page:
+            self._redirect(page, to)
+            return
         page.is_html, page.is_noindex = is_html(response.headers), hides_from("googlebot", markup.tags)
         page.unread = markup.unread
         if markup.tags and page is self.home.way()[-1]:

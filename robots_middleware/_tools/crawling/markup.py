@@ -22,6 +22,10 @@ _BARE_AMPERSAND = re.compile(r"&(?=[A-Za-z]\w*+(?!;))")
 _CHARSET = re.compile(r"""charset=["']?([\w-]+)""", re.IGNORECASE)
 # A page whose <meta> can be read as ASCII is not in UTF-16, whatever that says.
 _META_CHARSET = re.compile(r"""<meta\s[^>]*charset=["']?+(?!utf)([\w-]+)""", re.IGNORECASE)
+_REFRESH = re.compile(r"""(?i)\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?["']?([^"']+)""")
+# With one of these, a script sends another method in place of the link's GET, which an app may treat alike.
+_METHOD_ATTRIBUTES = ("data-method", "data-turbo-method", "data-ajax-method", "up-method")
+_CHANGING_ATTRIBUTE = re.compile(r"(?:data-)?hx-(?:post|put|patch|delete)")
 _LINK_HEADER = re.compile(r'<([^<>]*)>((?:[^,"]|"[^"]*")*)')
 _PARAMETER = re.compile(r';\s*([\w-]+)\s*=\s*(?:"([^"]*)"|([^;\s]*))')
 
@@ -60,6 +64,8 @@ class Markup(HTMLParser):
         self.alternates: list[tuple[str, str]] = []
         # Each with whether it may be followed.
         self.links: list[tuple[str, bool]] = []
+        # Where a Refresh header or its <meta> sends the reader.
+        self.refresh: str | None = None
         # Why the page was not read to its end, if it was not.
         self.unread: str | None = None
         self._has_base, self._in_head = False, True
@@ -71,6 +77,7 @@ class Markup(HTMLParser):
             parameters = {name.lower(): quoted or bare for name, quoted, bare in _PARAMETER.findall(text)}
             with suppress(ValueError):
                 self._add_relation({**parameters, "href": urljoin(url, href)})
+        self._add_refresh(headers.get("Refresh", ""))
         if is_html(headers):
             self.unread = _why_unread(response)
             self.feed(_BARE_AMPERSAND.sub("&amp;", _text_of(response)))
@@ -92,6 +99,8 @@ class Markup(HTMLParser):
         # Of two attributes with one name, the first counts.
         given = {name: (value or "").strip() for name, value in reversed(attrs)}
         if tag == "meta":
+            if given.get("http-equiv", "").lower() == "refresh" and not self._within["noscript"]:
+                self._add_refresh(given.get("content", ""))
             # Google obeys these in the body too.
             if (agent := _META_NAMES.get(given.get("name", "").lower())) is not None:
                 words = re.sub(r"(?<=[A-Za-z])[\s;]+(?=no)", ",", given.get("content", "")[:1000].lower())
@@ -103,7 +112,8 @@ class Markup(HTMLParser):
                 self._add_relation(given)
         elif tag != "base":
             relations = given.get("rel", "").lower().replace(",", " ").split()
-            self.links.append((given["href"], not relations or {"nofollow", "ugc", "sponsored"}.isdisjoint(relations)))
+            may_follow = {"nofollow", "ugc", "sponsored"}.isdisjoint(relations) and not _changes_something(given)
+            self.links.append((given["href"], may_follow))
         elif not self._has_base:
             with suppress(ValueError):
                 self.base, self._has_base = urljoin(self.base, given["href"]), True
@@ -112,9 +122,14 @@ class Markup(HTMLParser):
         if self._within.get(tag):
             self._within[tag] -= 1
 
+    def _add_refresh(self, value: str) -> None:
+        if self.refresh is None and (found := _REFRESH.match(value)):
+            self.refresh = found[1].strip()
+
     def _add_relation(self, given: dict[str, str]) -> None:
         relations = given.get("rel", "").lower().split()
-        if "canonical" in relations:
+        # Google ignores a canonical that has one of these.
+        if "canonical" in relations and given.keys().isdisjoint(("media", "hreflang", "lang", "type")):
             self.canonicals.append(given["href"])
         elif "alternate" in relations and given.get("hreflang"):
             self.alternates.append((given["hreflang"], given["href"]))
@@ -126,6 +141,13 @@ class Markup(HTMLParser):
     def parse_marked_section(self, i: int, report: bool = True) -> int:
         """Browsers take `<![` for a comment. Some versions of Python raise an error."""
         return self.parse_bogus_comment(i)
+
+
+def _changes_something(attributes: dict[str, str]) -> bool:
+    return len(attributes) > 1 and any(
+        _CHANGING_ATTRIBUTE.fullmatch(name) or (name in _METHOD_ATTRIBUTES and value.lower() != "get")
+        for name, value in attributes.items()
+    )
 
 
 def _why_unread(response: Fetched) -> str | None:

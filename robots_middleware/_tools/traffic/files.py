@@ -13,7 +13,8 @@ from ..._plumbing.errors import PolicyError
 MAX_LINE_BYTES = 64 * 1024
 # Stands in for a line that is longer than that.
 TOO_LONG = f"(a line of over {MAX_LINE_BYTES // 1024} KiB)"
-_BLOCK = 256 * 1024
+# Small enough for a block's entries to stay in the processor's cache.
+_BLOCK = 128 * 1024
 _OTHER_FORMATS = {
     b"\xff\xfe": "is UTF-16; save it as UTF-8",
     b"BZh": "is compressed with bzip2; pipe it in from bzcat, and give -",
@@ -58,7 +59,9 @@ def blocks_of(name: str, note: Callable[[str], object], on_position: Callable[[i
                 lines = whole.decode("utf-8-sig" if is_first else "utf-8", "surrogateescape").split("\n")
                 lines[0] = TOO_LONG if is_too_long else lines[0]
                 is_too_long = is_first = False
-                yield [line if len(line) <= MAX_LINE_BYTES else TOO_LONG for line in lines if line]
+                if max(map(len, lines)) > MAX_LINE_BYTES:
+                    lines = [line if len(line) <= MAX_LINE_BYTES else TOO_LONG for line in lines]
+                yield list(filter(None, lines))
             if len(rest) > MAX_LINE_BYTES:
                 rest, is_too_long = b"", True
             if not block:

@@ -59,7 +59,7 @@ class Page:
 
     @property
     def wants_to_save(self) -> bool:
-        return self.is_posted and not ("_preview" in self._data or "_restore" in self._data)
+        return self.is_posted and not any(button in self._data for button in ("_preview", "_enter", "_restore"))
 
     @property
     def needs_confirming(self) -> bool:
