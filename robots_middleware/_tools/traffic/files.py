@@ -13,8 +13,7 @@ from ..._plumbing.errors import PolicyError
 MAX_LINE_BYTES = 64 * 1024
 # Stands in for a line that is longer than that.
 TOO_LONG = f"(a line of over {MAX_LINE_BYTES // 1024} KiB)"
-# Small enough for a block's entries to stay in the processor's cache.
-_BLOCK = 128 * 1024
+_BLOCK = 256 * 1024
 _OTHER_FORMATS = {
     b"\xff\xfe": "is UTF-16; save it as UTF-8",
     b"BZh": "is compressed with bzip2; pipe it in from bzcat, and give -",
