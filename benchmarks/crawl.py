@@ -98,6 +98,6 @@ elif __name__ == "__main__":
         for name, pages in (("Flask", 10_000), ("FastAPI", 10_000), ("Flask", 100_000))
     ]
     table("A crawl in process", ["App", "Pages", "Rendering, s", "Parsing, s", "The crawl, s", "MB"], rows)
-    for name, _, rendering, parsing, crawling, _ in rows[:2]:
-        limit(f"{name}: the crawl less parsing, over rendering", (crawling - parsing) / rendering, 2)
+    for name, _, rendering, _, crawling, _ in rows[:2]:
+        limit(f"{name}: the crawl over rendering", crawling / rendering, 4)
     limit("MB", rows[2][-1], 300)

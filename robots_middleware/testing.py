@@ -12,6 +12,7 @@ from typing import Any
 from ._plumbing.errors import PolicyError, as_strings
 from ._tools.apps import AppTarget
 from ._tools.audit.findings import condense
+from ._tools.audit.ignoring import Ignoring
 from ._tools.audit.run import check
 from ._tools.changes import lock_file
 from ._tools.changes.sides import diff
@@ -105,7 +106,7 @@ def assert_matches_lock(target: Any, path: "str | os.PathLike[str]" = "robots.lo
 
 def assert_no_findings(target: Any, *, ignore: str | Iterable[str] = ()) -> None:
     """`robots-middleware check --strict` would pass. It runs the sitemap's sources."""
-    ignored = as_strings(ignore, "ignore")
-    findings = condense(f for f in check(open_target(target), None, lambda note: None) if f.id not in ignored)
+    ignoring = Ignoring(as_strings(ignore, "ignore"), "ignore")
+    findings = condense(filter(ignoring.keeps, check(open_target(target), None, lambda note: None)))
     if findings:
         raise AssertionError("\n".join(["Expected no findings.", *map(str, findings)]))

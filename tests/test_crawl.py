@@ -9,12 +9,16 @@ import time
 from contextlib import ExitStack
 from urllib.parse import quote
 
+import flask
 import pytest
 from starlette.responses import Response, StreamingResponse
 
-from robots_middleware import Group, Policy, Sitemap, Url, add_tags, asgi, wsgi
+from robots_middleware import Group, Policy, Sitemap, Url, add_tags, asgi, with_query, wsgi
 from robots_middleware._tools import running
+from robots_middleware._tools.audit.fetching import NO_SUCH_PAGE
 from robots_middleware._tools.crawling import client, sitemap_files, traps
+from robots_middleware._tools.crawling.links import resolve
+from robots_middleware.flask import Robots
 
 from .support.clients import ORIGIN
 from .support.servers import python, stand_in
@@ -59,7 +63,7 @@ def audit(request, run):
         audit.seen = seen = []
 
         def answer(target):
-            seen.append(target)
+            seen.extend([target] * (target != NO_SUCH_PAGE))
             return answer_from(pages, target)
 
         def wsgi_app(environ, start_response):
@@ -103,7 +107,7 @@ def test_a_sound_site_has_no_findings(audit):
         + '<script>"<a href=/dead>"</script><textarea><a href=/dead></textarea><template><a href=/dead></template>',
         "/a": links(head=f"<!-- <meta name=robots content=noindex> -->{canonical('/a')}{alternate('/sv/a')}"),
         "/a?from=home": links(head=f"<noscript><img src=/pixel></noscript>{canonical('/a')}"),
-        "/sv/a": links("b", head=f"<base href=/sv/c/>{alternate('/a')}") + canonical("/ignored-in-the-body"),
+        "/sv/a": links("b", head=f"<base href=/sv/c/>{alternate('/a')}"),
         "/sv/c/b": links(),
         "/caf%C3%A9": links(head='<meta name="bingbot" content="noindex">'),
         "/old": moved("/new"),
@@ -163,16 +167,21 @@ def test_a_limit_is_a_finding_and_without_one_all_are_reported(audit):
     "onward",
     [
         lambda target: [f"/cal/{int(target[5:9] or 2026) + step}/01" for step in (-1, 1)],
-        lambda target: [f"{target}{'&' if '?' in target else '?'}{name}=1" for name in "abc"],
         lambda target: ["a/", "b/"],
         lambda target: [f"/{2 * int(target[1:] or 1) + step}" for step in (0, 1)],
     ],
-    ids=["calendar", "filters", "relative links", "numbers"],
+    ids=["calendar", "relative links", "numbers"],
 )
 def test_endless_links_end(audit, monkeypatch, onward):
     monkeypatch.setattr(traps, "MOST_VARIANTS", 150)
     monkeypatch.setattr(traps, "MOST_ALIKE", 150)
-    found = audit(lambda target: links(*onward(target)), ["/", "/0"], "--crawl", "--limit", "0")
+    found = audit(
+        lambda target: None if target == NO_SUCH_PAGE else links(*onward(target)),
+        ["/", "/0"],
+        "--crawl",
+        "--limit",
+        "0",
+    )
     assert ({kind for kind, _ in found}, len(audit.seen) < 400) == ({"fetch-incomplete", "url-unlisted"}, True)
 
 
@@ -199,7 +208,7 @@ def test_links_are_read_as_a_browser_reads_them(audit):
     pages = {"/": links("/s?q=1&currency=EUR&amp;copy=2", "/old"), "/s?q=1&currency=EUR&copy=2": "", "/old": latin}
     pages["/caf%C3%A9"] = ""
     assert audit(pages, [path for path in pages if "&" not in path]) == [("url-unlisted", "/s?q=1&currency=EUR&copy=2")]
-    assert sitemap_files.resolve(ORIGIN, f"{ORIGIN}/x/../about/./?a=/../") == f"{ORIGIN}/about/?a=/../"
+    assert resolve(ORIGIN, f"{ORIGIN}/x/../about/./?a=/../") == f"{ORIGIN}/about/?a=/../"
 
 
 HIDDEN = b"<meta name=robots content=noindex>"
@@ -210,7 +219,7 @@ HIDDEN = b"<meta name=robots content=noindex>"
     [
         ({"Content-Encoding": "gzip"}, gzip.compress(HIDDEN), "url-noindex"),
         ({"Content-Encoding": "compress"}, b"\x1f\x9d", "fetch-incomplete"),
-        ({}, HIDDEN.decode().encode("utf-16"), "fetch-incomplete"),
+        ({}, HIDDEN.decode().encode("utf-16"), "url-noindex"),
         ({}, b" " * 2**21 + HIDDEN, "fetch-incomplete"),
         ({"Content-Encoding": "UTF-8"}, b'<meta charset="utf-16">' + HIDDEN, "url-noindex"),
     ],
@@ -288,10 +297,10 @@ LAUGHS = '<!DOCTYPE urlset [<!ENTITY a "aaaaaaaa"><!ENTITY b "&a;&a;&a;">]><urls
         ("<rss><channel><link>SITE/x</link><item><link>SITE/dead</link></item></channel></rss>", ["url-error"]),
         (f'<m:urlset xmlns:m="{NS}"><m:url><m:loc>SITE/dead</m:loc></m:url></m:urlset>', ["url-error"]),
         (
-            "<sitemapindex><sitemap><loc>SITE/map</loc></sitemap><sitemap><loc>SITE/x</loc></sitemap></sitemapindex>",
+            f"<sitemapindex xmlns='{NS}'><sitemap><loc>SITE/map</loc></sitemap><sitemap><loc>SITE/x</loc></sitemap></sitemapindex>",
             ["sitemap-failed"],
         ),
-        *((text, ["sitemap-empty"]) for text in ("", "\n", urlset(), "<sitemapindex/>")),
+        *((text, ["sitemap-empty"]) for text in ("", "\n", urlset(), f"<sitemapindex xmlns='{NS}'/>")),
         *(
             (text, ["sitemap-failed"])
             for text in ("<!doctype html><div id=root>", "\n" + urlset("SITE/"), urlset("SITE/")[:-12], "{}", LAUGHS)
@@ -302,8 +311,11 @@ LAUGHS = '<!DOCTYPE urlset [<!ENTITY a "aaaaaaaa"><!ENTITY b "&a;&a;&a;">]><urls
             (urlset("SITE/").replace("</urlset>", f"{entry}</urlset>"), ["sitemap-dropped"])
             for entry in ("<url><Loc>SITE/x</Loc></url>", "<url>SITE/x</url>", "<loc>SITE/x</loc>")
         ),
-        ("<sitemapindex><sitemap><loc>SITE/map</loc></sitemap></sitemapindex>", ["sitemap-empty"]),
+        (f"<sitemapindex xmlns='{NS}'><sitemap><loc>SITE/map</loc></sitemap></sitemapindex>", ["sitemap-empty"]),
         (urlset("SITE/").replace("</url>", '<link hreflang="sv" href="SITE/dead"/></url>'), ["link-broken"]),
+        (urlset("SITE/").replace("http://www", "https://www"), ["sitemap-invalid"]),
+        (urlset("SITE/").replace("</url>", "<lastmod>2026-03-04 09:30</lastmod></url>"), ["sitemap-invalid"]),
+        (urlset("SITE/").replace("</url>", "<lastmod>2026-03-04T09:30+01:00</lastmod></url>"), []),
         (urlset("SITE/closed"), ["url-disallowed"]),
     ],
     ids=lambda value: str(value)[:30],
@@ -334,7 +346,7 @@ def test_nothing_is_requested_of_another_origin(run):
         index = "".join(f"<sitemap><loc>{base}/pages</loc></sitemap>" for base in (site.url, other.url))
         pages = {
             "/robots.txt": f"Sitemap: {site.url}/index\nSitemap: {other.url}/index",
-            "/index": f"<sitemapindex>{index}</sitemapindex>",
+            "/index": f"<sitemapindex xmlns='{NS}'>{index}</sitemapindex>",
             "/pages": urlset(f"{site.url}/", f"{other.url}/"),
             "/": links(other.url, "/away", head=alternate(other.url)),
             "/away": moved(other.url),
@@ -399,8 +411,96 @@ def test_a_listed_url_is_judged_by_where_it_leads(audit):
 
 def test_it_asks_for_html(run):
     def app(environ, start_response):
-        start_response("200 OK" if "text/html" in environ.get("HTTP_ACCEPT", "") else "404 Not Found", [*HTML.items()])
+        is_there = "text/html" in environ.get("HTTP_ACCEPT", "") and environ["PATH_INFO"] == "/"
+        start_response("200 OK" if is_there else "404 Not Found", [*HTML.items()])
         return [b"Page"]
 
     wrapped = wsgi.RobotsMiddleware(app, Policy(origin=ORIGIN, rules=Group("*"), sitemap=Sitemap(["/"])))
     assert run("check", "--crawl", "--json", app=wrapped)[1] == []
+
+
+def test_filters_that_combine_are_one_finding_whose_line_ends_them(audit):
+    def pages(target):
+        more = [f"{target}{'&' if '?' in target else '?'}{name}=1" for name in "abc"]
+        return links("/shop/tea") if target == "/" else links(*more) if target.startswith("/shop/") else None
+
+    assert audit(pages, ["/", "/shop/tea"]) == [("crawl-trap", "/shop/")]
+    policy = eval(
+        f"Policy(costly={audit.findings[0]['message'].partition('costly=')[2]})",
+        {"Policy": Policy, "with_query": with_query},
+    )
+    assert [policy.explain(url, "Googlebot").allowed for url in ("/shop/tea?a=1", "/shop/tea?a=1&b=1")] == [True, False]
+
+
+def test_a_single_page_app(audit):
+    found = audit(lambda target: "<div id=root></div><script src=/app.js></script>", ["/", "/about"])
+    assert found == [("links-unseen", "/"), ("soft-404", NO_SUCH_PAGE)]
+
+
+def test_what_a_page_loses_without_a_word(audit):
+    latin = "<meta charset=iso-8859-1>" + links("/find?q=caf\xe9\\")
+    pages = {
+        "/": links("/late", "/login/", "/old", head="<meta property=og:image content=/closed/card.png>"),
+        "/late": links(head=f"<div></div>{canonical('/late')}<meta name=twitter:image content=/card.png>"),
+        "/login/": links(),
+        "/old": (200, HTML, latin.encode("latin-1")),
+    }
+    assert audit(pages, ["/", "/late", "/old"]) == [
+        ("canonical-ignored", "/late"),
+        ("link-broken", "/find?q=caf%E9%5C"),
+        ("login-indexable", "/login/"),
+        ("preview-blocked", "/"),
+    ]
+
+
+def test_findings_are_shown_by_route_and_ignored_by_url(run):
+    app = flask.Flask(__name__)
+    Robots(app, Policy(origin=ORIGIN, sitemap=Sitemap(["/"])))
+    app.get("/", endpoint="home")(lambda: links("/about", *(f"/reviews/{number}" for number in range(30))))
+    app.get("/about", endpoint="about")(lambda: "About")
+    app.get("/reviews/<int:number>")(lambda number: "Review")
+    printed = run("check", "--crawl", app=app)[1]
+    assert (printed.count("[url-unlisted]"), "/reviews/<int:number> has 30 of these" in printed) == (2, True)
+    ignores = ["--ignore", "url-unlisted:/reviews/", "--ignore", "link-broken:/x"]
+    status, printed, notes = run("check", "--crawl", "--strict", *ignores, app=app)
+    assert (status, printed.splitlines()[-1]) == (1, "0 errors, 1 warning. 30 ignored.")
+    assert "link-broken:/x matched nothing" in notes
+
+
+@pytest.mark.parametrize("lost", [None, "/", "/a", "/logo.png", NO_SUCH_PAGE])
+def test_expect_hidden(audit, lost):
+    def pages(target):
+        page = {"/": links("/a", "/mine", "/staff") + "<img src=/logo.png>", "/a": "", "/logo.png": ""}.get(target)
+        guarded = {"/mine": moved("/login?next=/mine"), "/staff": (401, {}, b"")}
+        tag = {} if target == lost else {"X-Robots-Tag": "noindex"}
+        return guarded.get(target) or (404 if page is None else 200, HTML | tag, (page or "").encode())
+
+    assert audit(pages, ["/"], "--expect", "hidden") == [("site-exposed", lost)] * bool(lost)
+
+
+def test_expect_indexable(audit):
+    flags, failed = (["/a"], "--expect", "indexable"), [("home-not-indexable", "/")]
+    assert audit({"/": moved("/en/"), "/en/": ""}, *flags) == []
+    assert audit({"/": moved("/closed/"), "/closed/": ""}, *flags) == failed
+    assert [audit({"/": home}, *flags) for home in (HIDDEN.decode(), (503, {}, b""))] == [failed] * 2
+
+
+def test_check_says_that_a_running_site_is_hidden(run):
+    with stand_in(lambda path, body: answer_from({"/robots.txt": "", "/": HIDDEN.decode()}, path)) as site:
+        assert "This site is hidden" in run("check", site.url)[2]
+
+
+def test_a_rule_that_misses_the_languages_and_an_external_sitemap(run):
+    app = flask.Flask(__name__)
+    Robots(app, Policy(origin=ORIGIN, rules=Group("*", disallow="/search/"), sitemap=Sitemap(external=["/map.xml"])))
+    for path, body in {"/": "", "/en/search/": "", "/de/search/": "", "/map.xml": urlset(f"{ORIGIN}/dead")}.items():
+        app.get(path, endpoint=path)(lambda body=body: body)
+    error, warning = run("check", "--fetch", "--json", app=app)[1]
+    assert (error["url"], "/en/search/, /de/search/" in warning["message"]) == (f"{ORIGIN}/dead", True)
+
+
+def test_advice_on_names_keeps_what_a_line_means(run, tmp_path):
+    text = "User-agent: *\nDisallow: /a\n\nUser-agent: SeznamBot\nUser-agent: Googlebot\nDisallow: /b\n\n"
+    (tmp_path / "robots.txt").write_text(text + "User-agent: SemrushBot-BA\nUser-agent: *spider\nDisallow: /\n")
+    printed = run("check", tmp_path / "robots.txt")[1]
+    assert ("Googlebot, SeznamBot have" in printed, "'User-agent: " in printed) == (True, False)

@@ -10,8 +10,9 @@ from .._site.matcher import Matcher
 from ..robots_txt._document import RobotsTxt, named
 from ..robots_txt._lines import MAX_FILE_BYTES, SITEMAP
 from .crawling.client import over_the_network
+from .crawling.links import resolve
 from .crawling.markup import Markup, bytes_wanted
-from .crawling.sitemap_files import is_on, read_all, resolve
+from .crawling.sitemap_files import is_on, read_all
 from .explanation import Explanation, explain_rules
 
 MAX_REDIRECTS = 5

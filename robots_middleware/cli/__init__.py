@@ -51,7 +51,16 @@ def add_commands(parser: argparse.ArgumentParser, *, with_target: bool) -> Any:
     test.add_argument("--agent", action="append", metavar="NAME", help="a bot's name or a whole User-Agent; repeatable")
     check = command(_check.check)
     check.add_argument("--strict", action="store_true", help="fail on warnings too")
-    check.add_argument("--ignore", action="append", default=[], metavar="ID", help="leave out a kind of finding")
+    check.add_argument(
+        "--ignore",
+        action="append",
+        default=[],
+        metavar="ID[:PATTERN]",
+        help="leave out a kind of finding, or it at some URLs",
+    )
+    check.add_argument(
+        "--expect", choices=("hidden", "indexable"), type=str.lower, help="fail unless the site is served so"
+    )
     check.add_argument("--fetch", action="store_true", help="also request the URLs in the sitemap")
     check.add_argument("--crawl", action="store_true", help="do that, and follow links from the home page")
     check.add_argument("--limit", type=_whole_number, default=500, metavar="N", help="the most URLs (500); 0 for all")

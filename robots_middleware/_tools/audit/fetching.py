@@ -3,14 +3,17 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from ..._plumbing.fetch import Fetched
 from ..._plumbing.urls import split_url
 from ..crawling.client import GetEach, TooBusy
 from ..crawling.crawl import Crawl
-from ..crawling.markup import hides_from
+from ..crawling.markup import Markup, bytes_wanted, hides_from, is_html
 from ..crawling.sitemap_files import SitemapFile, is_on, read_all
 from .findings import Finding
 from .meaning import MAIN_ENGINES
 from .pages import check_pages
+
+NO_SUCH_PAGE = "/robots-middleware-asks-for-no-such-page"
 
 
 class Fetching(NamedTuple):
@@ -25,8 +28,8 @@ class Reachable(NamedTuple):
 
     origin: str
     get_each: GetEach
-    # Whether Googlebot may fetch a target.
-    allows: Callable[[str], bool]
+    # Whether the bot of this name may fetch a target.
+    allows: Callable[[str, str], bool]
     # The URLs in its Sitemap lines, less that of `built`.
     sitemaps: list[str]
     # The files of a policy's own sitemap, which need not be requested. None if it has none.
@@ -57,6 +60,8 @@ def check_by_fetching(site: Reachable, how: Fetching, note: Callable[[str], None
         yield from problems
     knows_all_listed = is_all_read and bool(crawl.listed) and all(is_on(url, site.origin) for url in site.sitemaps)
     yield from check_pages(crawl, knows_all_listed=knows_all_listed, knows_origin=site.knows_origin)
+    if how.follows_links and not crawl.is_too_busy:
+        yield from _check_missing_page(site)
     if crawl.stopped:
         left = f"At least {crawl.waiting:,} more were not requested"
         message = f"Stopped after {crawl.requested:,} URLs, since {crawl.stopped}. {left}."
@@ -66,6 +71,15 @@ def check_by_fetching(site: Reachable, how: Fetching, note: Callable[[str], None
         yield Finding("fetch-incomplete", page.linked_from.url if page.linked_from else site.origin, message)
     if how.follows_links:
         note(_coverage(crawl, is_all_read))
+
+
+def _check_missing_page(site: Reachable) -> Iterator[Finding]:
+    url = site.origin + site.mount + NO_SUCH_PAGE
+    (answer,) = site.get_each([url], bytes_wanted) if site.allows("Googlebot", site.mount + NO_SUCH_PAGE) else [None]
+    if not (isinstance(answer, Fetched) and answer.status == 200 and is_html(answer.headers)):
+        return
+    if not hides_from("googlebot", Markup(url, answer).tags):
+        yield Finding("soft-404", url, "This URL cannot exist, but it answers 200 with an indexable page.", url=url)
 
 
 def _read_sitemaps(site: Reachable, crawl: Crawl, limit: int) -> tuple[list[Finding], bool, bool]:
@@ -95,6 +109,8 @@ def _check_file(file: SitemapFile, origin: str) -> Iterator[Finding]:
         yield Finding("sitemap-failed", file.url, f"It cannot be read: {file.problem}.", url=file.url)
     elif not file.entries:
         yield Finding("sitemap-empty", file.url, "It has no URLs.", url=file.url)
+    for flaw in file.flaws if not file.problem else ():
+        yield Finding("sitemap-invalid", file.url, flaw, url=file.url)
     if file.without_url:
         element = "sitemap" if file.is_index else "url"
         message = f"{file.without_url:,} of its entries are not a <{element}> with a <loc> inside, and were not read."

@@ -43,6 +43,7 @@ KINDS = {
     "unused-tag-pattern": (WARNING, "Correct the pattern, or remove it."),
     "mark-unused": (WARNING, "Remove the mark, and say it in the way that the message names."),
     "route-in-rule": (WARNING, "Write '*' in place of the argument, or end the pattern before it."),
+    "rule-misses-languages": (WARNING, "Add a line for each language's path."),
     "rules-failed": (ERROR, "Mend the callable given as rules=."),
     "sitemap-blocked": (WARNING, "Allow the sitemap's path: crawlers obey robots.txt when they fetch it."),
     "sitemap-failed": (ERROR, "Mend the source, or whatever serves the sitemap."),
@@ -64,9 +65,21 @@ KINDS = {
     "url-canonical": (WARNING, "List the canonical URL instead, or give the page one canonical that is its own URL."),
     "url-unlisted": (WARNING, "List the page. If it is not meant for search, mark it noindex or give it a canonical."),
     "url-orphan": (WARNING, "Link to the page, or take it out of the sitemap."),
+    "sitemap-invalid": (WARNING, "Correct it, or search engines may reject the file."),
+    "login-indexable": (WARNING, "Mark it noindex: nobody searches for a login or sign-up page."),
+    "canonical-ignored": (
+        WARNING,
+        "Put it in the head, above any element that does not belong there, such as a <div>.",
+    ),
+    "preview-blocked": (WARNING, "Allow the image, or shared links will show none."),
+    "crawl-trap": (WARNING, "That disallows those URLs, and limits what scrapers can spend on them."),
+    "soft-404": (WARNING, "Answer 404 for a page that does not exist, or else mark that answer noindex."),
+    "links-unseen": (WARNING, "Render the main links on the server: many crawlers run no scripts."),
     "link-broken": (ERROR, "Mend the link, or the page that it leads to."),
     "redirect-chain": (WARNING, "Redirect straight to the last URL, and link to that one."),
     "hreflang-no-return": (WARNING, "Have each language's page name all the others, by their final URLs."),
+    "site-exposed": (ERROR, "Use Policy(indexable=False). For files that the web server sends, export the policy."),
+    "home-not-indexable": (ERROR, "See indexable=, tags= and the rules, and whatever stands in front of the app."),
     "site-hidden": (WARNING, "If this is the live site, remove the noindex: see indexable= and tags= in its policy."),
     "fetch-incomplete": (WARNING, "What was not read was not checked."),
 }
@@ -78,6 +91,8 @@ class Finding(NamedTuple):
     message: str
     line: int | None = None
     url: str | None = None
+    # The template of the route that serves the URL, where that is known.
+    route: str | None = None
 
     @property
     def level(self) -> str:

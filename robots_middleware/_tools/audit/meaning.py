@@ -143,7 +143,11 @@ def _check_escapes(rules: Matcher, source: str, note: Callable[[str], object]) -
         ]
         if escaped:
             more = f" and {len(escaped) - 1} more" if len(escaped) > 1 else ""
-            message = f"{names[0]} has its own group, so it is not held to {quoted(escaped[0].line)}{more}."
+            alike = [name for name in names if rules.sections.by_token[name.lower()] is section]
+            alike.sort(key=lambda name: name.lower() not in map(str.lower, MAIN_ENGINES))
+            who = ", ".join(alike[:20]) + (f" and {len(alike) - 20} more" if alike[20:] else "")
+            subject = f"{who} have their own group, so they are" if alike[1:] else f"{who} has its own group, so it is"
+            message = f"{subject} not held to {quoted(escaped[0].line)}{more}."
             yield Finding("group-escapes", source, message, block.agents[0].number)
 
 

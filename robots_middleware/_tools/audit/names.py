@@ -66,6 +66,8 @@ def name_problem(value: str) -> str | None:
         return f"Only the first name in '{value:.60}' counts. {_write_names(*several)}"
     if plain.lower().startswith("mozilla/") and (client := identify(plain)) and client.is_bot and client.names:
         return f"Crawlers look for their name, and not for their whole User-Agent. {_write_names(client.names[0])}"
+    if not name and "*" in plain and plain.strip("*. ").lower() not in ("", *catalogue()):
+        return f"'{value:.60}' names no crawler, since a name has no wildcards. Give each bot's whole name."
     if not name:
         meant = name_in(plain) or name_in(plain.lstrip("*. "))
         return (
@@ -92,6 +94,9 @@ def near_miss(value: str) -> str | None:
     same_letters = [bot for bot in known if len(bot) == len(name) and sorted(bot.lower()) == sorted(name.lower())]
     meant = closest(name, known, 0.88) or closest(name, same_letters, 0.8)
     # "YandexNews" and "msnbot-media" extend a name; a slip keeps about the same length.
-    if meant and abs(len(meant) - len(name)) <= 2:
+    # Nor is "SemrushBot-BA" a slip for its sibling "SemrushBot-SWA".
+    family, _, member = name.lower().rpartition("-")
+    is_sibling = family in catalogue() and len(member) <= 4
+    if meant and abs(len(meant) - len(name)) <= 2 and not is_sibling:
         return f"No crawler that we know is called '{name}'. Did you mean 'User-agent: {meant}'?"
     return None

@@ -1,5 +1,7 @@
 """What is wrong with the pages that a crawl has seen."""
 
+import json
+import re
 from collections.abc import Iterator
 
 from ..._plumbing.urls import routed, target_of
@@ -10,6 +12,7 @@ from .sitemap_entries import hreflang_problem
 
 # The page is there, but is not for a crawler.
 _GUARDED = (401, 402, 403, 405, 407, 451)
+_FOR_ACCOUNTS = re.compile(r"(?i)/(?:(?:log|sign)[-_]?(?:in|on|up)|register|password[-_/]reset|forgot[-_]password)/?$")
 
 
 def check_pages(crawl: Crawl, *, knows_all_listed: bool, knows_origin: bool = True) -> Iterator[Finding]:
@@ -23,7 +26,9 @@ def check_pages(crawl: Crawl, *, knows_all_listed: bool, knows_origin: bool = Tr
     unread = [page for page in crawl.pages.values() if page.unread]
     for page in unread:
         yield _finding("fetch-incomplete", page, f"Its tags and links were not all read, since {page.unread}.")
-    is_whole = crawl.follows_links and began and not (crawl.stopped or crawl.first_in_trap or unread)
+    yield from _check_links_in_general(crawl)
+    left_some = crawl.stopped or crawl.first_in_trap or crawl.traps.by_query or crawl.home_has_only_scripts or unread
+    is_whole = crawl.follows_links and began and not left_some
     # A link to a redirect is a link to where that leads.
     referred = {
         step for page in crawl.pages.values() if page.redirect and page.is_referred_to for step in page.way()
@@ -36,8 +41,13 @@ def check_pages(crawl: Crawl, *, knows_all_listed: bool, knows_origin: bool = Tr
             yield from _check_listed(page, is_canonical)
             if is_whole and 200 <= page.status < 300 and not page.is_referred_to and page not in referred:
                 yield _finding("url-orphan", page, f"{page.listed_in} lists it, but no page links to it.")
-        elif crawl.follows_links and knows_all_listed and is_indexable and page.is_html and page in linked:
-            yield _finding("url-unlisted", page, f"{_how_found(linked[page])}, but it is not in the sitemap.")
+        elif crawl.follows_links and is_indexable and page.is_html and page in linked:
+            if _FOR_ACCOUNTS.search(page.url.partition("?")[0]):
+                yield _finding("login-indexable", page, f"{_how_found(linked[page])}, and search engines may list it.")
+            elif knows_all_listed and not crawl.is_in_query_trap(page):
+                yield _finding("url-unlisted", page, f"{_how_found(linked[page])}, but it is not in the sitemap.")
+        if page.has_stray_canonical and not page.is_noindex:
+            yield _finding("canonical-ignored", page, "Its canonical is in the body, where search engines ignore it.")
         if page in linked and _is_dead(page):
             through = "" if linked[page] is page else f" through {linked[page].url}"
             yield _finding("link-broken", page, f"{_how_found(linked[page])}{through}, but {_outcome(page)}.")
@@ -48,6 +58,19 @@ def check_pages(crawl: Crawl, *, knows_all_listed: bool, knows_origin: bool = Tr
     for code, url in crawl.languages.items():
         if problem := hreflang_problem(code):
             yield Finding("hreflang-unsupported", url, f"Google ignores its hreflang {code!r:.40}: {problem}.", url=url)
+
+
+def _check_links_in_general(crawl: Crawl) -> Iterator[Finding]:
+    if crawl.home_has_only_scripts:
+        yield _finding("links-unseen", crawl.home, "It has scripts and no links, so orphans could not be judged.")
+    traps = crawl.traps.by_query
+    calls = [f"with_query({json.dumps(section)}{', more_than=1' * several})" for section, several in traps.items()]
+    line = "".join(calls) if len(calls) == 1 else f"[{', '.join('*' + call for call in calls)}]"
+    for section in traps:
+        message = f"Links here multiply by their query, so not all were followed. Give the policy costly={line}"
+        yield Finding("crawl-trap", crawl.origin + section, message, url=crawl.origin + section)
+    for url, page in crawl.closed_previews.items():
+        yield _finding("preview-blocked", page, f"robots.txt keeps link previews from its image, {url:.200}.")
 
 
 def _finding(kind: str, page: Page, message: str) -> Finding:

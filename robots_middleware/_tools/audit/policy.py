@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 from ..._site.matcher import ServedMatcher
 from ...robots_txt._document import RobotsTxt, named
+from ...robots_txt._lines import DISALLOW
 from ...tags._marks import Level
 from ...tags._merge import is_noindex
 from ...tags._registry import unused_marks
@@ -18,6 +19,7 @@ from .meaning import ANY_PAGE, MAIN_ENGINES, check_meaning, check_sitemaps_open,
 from .syntax import check_syntax, quoted
 
 SERVED = "/robots.txt"
+_LANGUAGE = re.compile(r"(/[a-z]{2}(?:-[A-Za-z]{2,4})?)(/.*)")
 _ROUTE_ARGUMENT = re.compile(r"(?<=/)(?:\{[\w:]+\}|<[\w:]+>)")
 
 
@@ -45,6 +47,7 @@ def check_policy(
     yield from check_meaning(matcher, SERVED, live=settings.indexable, assets=assets, note=note)
     yield from _check_hidden_noindex(view, matcher)
     yield from _check_route_syntax(matcher)
+    yield from _check_languages(view, matcher)
     yield from check_sitemaps_open(matcher, SERVED, [f"{mount}/sitemap.xml"] if view.has_sitemap else [])
 
 
@@ -97,6 +100,18 @@ def _check_route_syntax(matcher: ServedMatcher) -> Iterator[Finding]:
             if argument := _ROUTE_ARGUMENT.search(unquote(line.value)):
                 message = f"{quoted(line)} matches '{argument[0]:.40}' as text: robots.txt has no arguments."
                 yield Finding("route-in-rule", SERVED, message, line.number)
+
+
+def _check_languages(view: SiteView, matcher: ServedMatcher) -> Iterator[Finding]:
+    everyone, routes = matcher.sections.everyone, [route.pattern for route in view.route_table.routes]
+    translated = [found for route in routes if (found := _LANGUAGE.match(route)) and everyone.allows(sample(route))]
+    for line in matcher.stated.sections.everyone.lines if translated else ():
+        start = line.value.partition("?")[0].removesuffix("$")
+        if line.kind != DISALLOW or len(start) < 2 or any(route.startswith(start) for route in routes):
+            continue
+        if missed := dict.fromkeys(found[1] + line.value for found in translated if found[2].startswith(start)):
+            message = f"{quoted(line)} matches no route. Those pages are at {', '.join(missed):.300}."
+            yield Finding("rule-misses-languages", SERVED, message, line.number)
 
 
 def _check_shadows(view: SiteView) -> Iterator[Finding]:

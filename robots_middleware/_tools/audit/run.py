@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterator
 
-from ..._plumbing.urls import UNKNOWN_ORIGIN, normal_target, routed
+from ..._plumbing.request import below_mount
+from ..._plumbing.urls import UNKNOWN_ORIGIN, normal_target, routed, target_of
 from ..._site.matcher import ServedMatcher
 from ...sitemap._snapshot import Snapshot
 from ..apps import AppTarget, SiteView
 from ..crawling import sitemap_files
 from ..crawling.client import over_the_network
 from ..files import FileTarget
+from .expectations import expect_hidden, expect_indexable, is_hidden
 from .fetching import Fetching, Reachable, check_by_fetching
 from .findings import Finding
 from .meaning import check_meaning, check_sitemaps_open, section_of
@@ -17,22 +19,32 @@ from .sitemap_entries import check_built
 from .syntax import check_syntax
 
 Note = Callable[[str], None]
+EXPECTATIONS = {"hidden": expect_hidden, "indexable": expect_indexable}
 
 
-def check(target: FileTarget | AppTarget, fetching: Fetching | None, note: Note) -> Iterator[Finding]:
+def check(
+    target: FileTarget | AppTarget, fetching: Fetching | None, note: Note, expect: str | None = None
+) -> Iterator[Finding]:
+    """`expect` is a key of `EXPECTATIONS`."""
     if isinstance(target, FileTarget):
-        yield from _check_file(target, fetching, note)
+        yield from _check_file(target, fetching, expect, note)
         return
     if target.lacks_app:
         note(f"{target.lacks_app}.")
     views = target.views()
     for view in views:
         label = f"[{view.site.host_key}] " if views[1:] else ""
-        for finding in _check_view(view, fetching, lambda text: note(label + text)):  # noqa: B023
-            yield finding._replace(source=label + finding.source)
+        for finding in _check_view(view, fetching, expect, lambda text: note(label + text)):  # noqa: B023
+            yield finding._replace(source=label + finding.source, route=_route_of(view, finding.url))
 
 
-def _check_file(target: FileTarget, fetching: Fetching | None, note: Note) -> Iterator[Finding]:
+def _route_of(view: SiteView, url: str | None) -> str | None:
+    path = url and below_mount(view.mount, routed(target_of(url)).partition("?")[0])
+    place = view.route_table.place_of(path, view.host) if path else None
+    return None if place is None else view.mount + view.route_table.routes[place].template
+
+
+def _check_file(target: FileTarget, fetching: Fetching | None, expect: str | None, note: Note) -> Iterator[Finding]:
     document, origin, problem = target.document, target.origin, target.problem
     if problem:
         yield Finding("file-missing" if problem.allows else "file-unreachable", document._source, str(problem))
@@ -40,15 +52,29 @@ def _check_file(target: FileTarget, fetching: Fetching | None, note: Note) -> It
     yield from check_meaning(target.matcher, document._source, note=note)
     own_sitemaps = [url for url in target.sitemap_urls if origin and sitemap_files.is_on(url, origin)]
     yield from check_sitemaps_open(target.matcher, document._source, own_sitemaps)
-    if fetching and origin and problem and not problem.allows:
+    if origin is None:
+        return
+    is_reachable = not problem or problem.allows
+
+    def allows(bot: str, url: str) -> bool:
+        return is_reachable and section_of(target.matcher, bot).allows(normal_target(url))
+
+    site = Reachable(
+        origin, over_the_network(origin), allows, target.sitemap_urls, is_meant_to_be_hidden=expect == "hidden"
+    )
+    if expect:
+        yield from EXPECTATIONS[expect](site)
+    elif is_reachable and not fetching and is_hidden(site):
+        note(
+            "This site is hidden: its home page is noindex, or behind a login. --expect checks that it is as you mean."
+        )
+    if fetching and not is_reachable:
         yield Finding("fetch-incomplete", origin, "Nothing was requested, since robots.txt cannot be had.")
-    elif fetching and origin:
-        allows = section_of(target.matcher, "Googlebot").allows
-        site = Reachable(origin, over_the_network(origin), lambda url: allows(normal_target(url)), target.sitemap_urls)
+    elif fetching:
         yield from check_by_fetching(site, fetching, note)
 
 
-def _check_view(view: SiteView, fetching: Fetching | None, note: Note) -> Iterator[Finding]:
+def _check_view(view: SiteView, fetching: Fetching | None, expect: str | None, note: Note) -> Iterator[Finding]:
     if not view.settings.indexable:
         note("This site is hidden: with indexable=False, every page is noindex and there is no sitemap.")
     try:
@@ -67,6 +93,8 @@ def _check_view(view: SiteView, fetching: Fetching | None, note: Note) -> Iterat
             yield Finding("sitemap-failed", "/sitemap.xml", f"A source failed: {error!r}.")
         else:
             yield from check_built(builder, view.mount)
+    if expect:
+        yield from EXPECTATIONS[expect](_in_process(view, matcher, snapshot))
     if fetching:
         found = check_by_fetching(_in_process(view, matcher, snapshot), fetching, note)
         # `check_built` has seen the sitemap's own codes.
@@ -81,12 +109,14 @@ def _in_process(view: SiteView, matcher: ServedMatcher, snapshot: Snapshot | Non
     own = f"{origin}{view.mount}/sitemap.xml"
     texts = (b"".join(file.chunks()) for file in (snapshot.pages() if snapshot else ()))
     built = (sitemap_files.parse(own, text.replace(UNKNOWN_ORIGIN.encode(), origin.encode())) for text in texts)
-    allows = section_of(matcher, "Googlebot").allows
+    advertised = {
+        url if "://" in url else origin + url for url in view.settings.sitemap._external
+    } | matcher.sitemap_urls
     return Reachable(
         origin,
         view.running.get_each,
-        lambda target: allows(routed(target)),
-        sorted(matcher.sitemap_urls - {own} if view.has_sitemap else matcher.sitemap_urls),
+        lambda bot, target: section_of(matcher, bot).allows(routed(target)),
+        sorted(advertised - {own} if view.has_sitemap else advertised),
         built if view.has_sitemap else None,
         view.mount,
         is_in_process=True,

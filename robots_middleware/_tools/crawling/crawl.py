@@ -9,9 +9,10 @@ from ..._plumbing.fetch import Fetched
 from ..._plumbing.urls import normalize, routed, split_url
 from ...tags._directives import Tags
 from .client import Answer, GetEach, TooBusy, politely
+from .links import resolve
 from .markup import Markup, bytes_wanted, hides_from, is_html
-from .sitemap_files import Entry, resolve
-from .traps import Traps
+from .sitemap_files import Entry
+from .traps import Traps, section_of
 
 # It does not apply where there is no limit on URLs.
 TOTAL_SECONDS = 300
@@ -38,6 +39,7 @@ class Page:
     failure: str | None = None
     is_html: bool = False
     is_noindex: bool = False
+    has_stray_canonical: bool = False
     # Why its HTML was not read to the end.
     unread: str | None = None
     # A URL on another origin is a string.
@@ -56,7 +58,8 @@ class Page:
 
 
 class Crawl:
-    def __init__(self, origin: str, mount: str, allows: Callable[[str], bool], *, follows_links: bool) -> None:
+    def __init__(self, origin: str, mount: str, allows: Callable[[str, str], bool], *, follows_links: bool) -> None:
+        """`allows` takes a bot's name and a target."""
         self.origin, self.follows_links = origin, follows_links
         # By target, so that two spellings of one URL are one page.
         self.pages: dict[str, Page] = {}
@@ -66,9 +69,12 @@ class Crawl:
         # The first URL that was left because it seemed to be one of endless many.
         self.first_in_trap: Page | None = None
         self.home_tags: Tags = ()
+        self.home_has_only_scripts = self.is_too_busy = False
+        # Each image for link previews that robots.txt closes to those bots, with the first page that names it.
+        self.closed_previews: dict[str, Page] = {}
         # Why it ended early, if it did.
         self.stopped: str | None = None
-        self._allows, self._traps = allows, Traps()
+        self._allows, self.traps = allows, Traps()
         self._queue: deque[Page] = deque()
         self._by_link: dict[str, Page | str] = {}
         home = self._at(f"{origin}{mount}/")
@@ -89,13 +95,13 @@ class Crawl:
         target = target if target.startswith("/") else f"/{target}"
         if (key := routed(target)) not in self.pages:
             target = normalize(target)
-            self.pages[key] = Page(self.origin + target, self._allows(target))
+            self.pages[key] = Page(self.origin + target, self._allows("Googlebot", target))
         return self.pages[key]
 
     def _linked(self, base: str, href: str) -> Page | str:
         # Most links are the same on every page, and resolving one is slow.
         if (page := self._by_link.get(href)) is None or not base.startswith(self.origin + "/"):
-            page = self._at(resolve(base, href.replace("\\", "/")))
+            page = self._at(resolve(base, href))
             is_from_root = href.startswith(("/", "http://", "https://")) and base.startswith(self.origin + "/")
             if is_from_root and len(self._by_link) < _MOST_REMEMBERED_LINKS:
                 self._by_link[href] = page
@@ -116,12 +122,16 @@ class Crawl:
             if isinstance(other := self._linked(base, href), Page) and other not in page.alternates:
                 page.alternates += (other,)
 
+    def is_in_query_trap(self, page: Page) -> bool:
+        path, _, query = page.url[len(self.origin) :].partition("?")
+        return bool(query) and section_of(path) in self.traps.by_query
+
     def _enqueue(self, page: Page, hops: int, *, next_: bool = False) -> None:
         # Without following links, an owner may check the listed pages of a site that is closed to crawlers.
         if page.is_queued or not (page.is_allowed or (page.listed_in and not self.follows_links)):
             return
-        if hops and not self._traps.admit(page.url[len(self.origin) :], hops):
-            self.first_in_trap = self.first_in_trap or page
+        if hops and not self.traps.admit(page.url[len(self.origin) :], hops):
+            self.first_in_trap = self.first_in_trap or (None if self.is_in_query_trap(page) else page)
             return
         page.is_queued, page.hops = True, hops
         (self._queue.appendleft if next_ else self._queue.append)(page)
@@ -146,7 +156,7 @@ class Crawl:
                         self.stopped = f"{TOTAL_SECONDS} s have passed (--limit 0 allows more)"
                         break
             except TooBusy as error:
-                self.stopped = str(error)
+                self.stopped, self.is_too_busy = str(error), True
             self._queue += batch
 
     def _read(self, page: Page, answer: Answer) -> None:
@@ -173,12 +183,17 @@ class Crawl:
             self._redirect(page, to)
             return
         page.is_html, page.is_noindex = is_html(response.headers), hides_from("googlebot", markup.tags)
-        page.unread = markup.unread
-        if markup.tags and page is self.home.way()[-1]:
-            self.home_tags = markup.tags
+        page.unread, page.has_stray_canonical = markup.unread, markup.has_stray_canonical and not markup.canonicals
+        for url in (resolve(markup.base, href) for href in markup.preview_images):
+            if url.startswith(f"{self.origin}/") and not self._allows("Twitterbot", url[len(self.origin) :]):
+                self.closed_previews.setdefault(url, page)
         page.canonicals = tuple(dict.fromkeys(self._linked(markup.base, href) for href in markup.canonicals))
         self._add_alternates(page, markup.base, markup.alternates)
         links = [(self._linked(markup.base, href), follow) for href, follow in markup.links if self.follows_links]
+        if page is self.home.way()[-1]:
+            self.home_tags = markup.tags
+            has_links = any(isinstance(other, Page) and other is not page for other, _ in links)
+            self.home_has_only_scripts = self.follows_links and markup.has_scripts and not has_links
         if any(tag.name == "nofollow" and tag.agent in ("", "googlebot") for tag in markup.tags):
             links = [(other, False) for other, _ in links]
         links += [(self._linked(markup.base, href), True) for _, href in markup.alternates]

@@ -1,31 +1,28 @@
 """What a page tells a crawler, in its headers and its HTML."""
 
-import codecs
 import re
 from collections.abc import Iterable
-from contextlib import suppress
-from html.parser import HTMLParser
-from urllib.parse import urljoin
+from urllib.parse import quote
 
+from selectolax.lexbor import LexborHTMLParser
 from urllib3 import HTTPHeaderDict, HTTPResponse
+from w3lib.encoding import html_to_unicode
 
 from ..._plumbing import clock
 from ..._plumbing.fetch import Fetched
 from ...tags._directives import Directive, Tags, parse
+from .links import resolve
 
 MAX_PAGE_BYTES = 2 * 1024 * 1024
 _META_NAMES = {"robots": "", "googlebot": "googlebot", "bingbot": "bingbot"}
-# Any other element ends the head, as it does in a browser.
-_IN_HEAD = {"html", "head", "base", "link", "meta", "title", "noscript", "noframes", "script", "style", "template"}
-# In a link's `&currency=EUR`, Python would read the entity `&curren`. Browsers do not.
-_BARE_AMPERSAND = re.compile(r"&(?=[A-Za-z]\w*+(?!;))")
-_CHARSET = re.compile(r"""charset=["']?([\w-]+)""", re.IGNORECASE)
-# A page whose <meta> can be read as ASCII is not in UTF-16, whatever that says.
-_META_CHARSET = re.compile(r"""<meta\s[^>]*charset=["']?+(?!utf)([\w-]+)""", re.IGNORECASE)
 _REFRESH = re.compile(r"""(?i)\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?["']?([^"']+)""")
 # With one of these, a script sends another method in place of the link's GET, which an app may treat alike.
 _METHOD_ATTRIBUTES = ("data-method", "data-turbo-method", "data-ajax-method", "up-method")
-_CHANGING_ATTRIBUTE = re.compile(r"(?:data-)?hx-(?:post|put|patch|delete)")
+_CHANGING_ATTRIBUTES = {f"{start}hx-{verb}" for start in ("", "data-") for verb in ("post", "put", "patch", "delete")}
+_DECIDING_ATTRIBUTES = {"rel", *_METHOD_ATTRIBUTES, *_CHANGING_ATTRIBUTES}
+_NOT_FOLLOWED = re.compile(r"(?i)(?:^|[\s,])(?:nofollow|ugc|sponsored)(?:$|[\s,])")
+_PREVIEW_IMAGES = ("og:image", "og:image:url", "og:image:secure_url", "twitter:image", "twitter:image:src")
+_LOADED = "img[src], script[src], link[rel~=stylesheet i], link[rel~=icon i]"
 _LINK_HEADER = re.compile(r'<([^<>]*)>((?:[^,"]|"[^"]*")*)')
 _PARAMETER = re.compile(r';\s*([\w-]+)\s*=\s*(?:"([^"]*)"|([^;\s]*))')
 
@@ -48,79 +45,85 @@ def hides_from(bot: str, tags: Iterable[Directive | str]) -> bool:
     )
 
 
-class Markup(HTMLParser):
+class Markup:
     """URLs are as the page spells them. They are relative to `base`."""
 
-    # Elements that hold text, however much it looks like tags.
-    CDATA_CONTENT_ELEMENTS = ("script", "style", "title", "textarea", "xmp", "iframe", "noembed", "noframes")  # type: ignore[assignment,misc,unused-ignore]
-
     def __init__(self, url: str, response: Fetched) -> None:
-        super().__init__()
-        self.base = url
-        self.header_tags: Tags = ()
+        self.base, headers = url, response.headers
+        self.header_tags: Tags = tuple(d for line in headers.getlist("X-Robots-Tag") for d in parse(line, lenient=True))
         self.meta_tags: Tags = ()
         self.canonicals: list[str] = []
+        # Whether a canonical stands in the body, where search engines ignore it.
+        self.has_stray_canonical = False
         # Pairs of hreflang and URL.
         self.alternates: list[tuple[str, str]] = []
         # Each with whether it may be followed.
         self.links: list[tuple[str, bool]] = []
+        self.preview_images: list[str] = []
         # Where a Refresh header or its <meta> sends the reader.
         self.refresh: str | None = None
         # Why the page was not read to its end, if it was not.
         self.unread: str | None = None
-        self._has_base, self._in_head = False, True
-        self._within = {"noscript": 0, "template": 0}
-        headers = response.headers
-        for line in headers.getlist("X-Robots-Tag"):
-            self.header_tags += tuple(parse(line, lenient=True))
+        self._add_refresh(headers.get("Refresh", ""))
         for href, text in _LINK_HEADER.findall(headers.get("Link", "")[:16_384]):
             parameters = {name.lower(): quoted or bare for name, quoted, bare in _PARAMETER.findall(text)}
-            with suppress(ValueError):
-                self._add_relation({**parameters, "href": urljoin(url, href)})
-        self._add_refresh(headers.get("Refresh", ""))
+            self._add_relation({**parameters, "href": resolve(url, href)})
+        self._encoding, self._tree, self._has_base = "utf-8", None, False
         if is_html(headers):
             self.unread = _why_unread(response)
-            self.feed(_BARE_AMPERSAND.sub("&amp;", _text_of(response)))
+            self._encoding, text = html_to_unicode(headers.get("Content-Type"), response.body)
+            self._tree = LexborHTMLParser(text, scripting=True)
+            self._read(self._tree)
 
     @property
     def tags(self) -> Tags:
         return self.header_tags + self.meta_tags
 
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if tag in self._within:
-            self._within[tag] += 1
-        elif self._within["template"]:
-            return
-        # A tracking pixel in <noscript> is only text to a crawler that runs scripts.
-        if self._in_head and tag not in _IN_HEAD and not self._within["noscript"]:
-            self._in_head = False
-        if tag not in ("a", "area", "meta", "link", "base"):
-            return
-        # Of two attributes with one name, the first counts.
-        given = {name: (value or "").strip() for name, value in reversed(attrs)}
-        if tag == "meta":
-            if given.get("http-equiv", "").lower() == "refresh" and not self._within["noscript"]:
-                self._add_refresh(given.get("content", ""))
-            # Google obeys these in the body too.
-            if (agent := _META_NAMES.get(given.get("name", "").lower())) is not None:
-                words = re.sub(r"(?<=[A-Za-z])[\s;]+(?=no)", ",", given.get("content", "")[:1000].lower())
-                self.meta_tags += tuple(parse(words, agent, lenient=True))
-        elif "href" not in given:
-            return
-        elif tag == "link":
-            if self._in_head:
-                self._add_relation(given)
-        elif tag != "base":
-            relations = given.get("rel", "").lower().replace(",", " ").split()
-            may_follow = {"nofollow", "ugc", "sponsored"}.isdisjoint(relations) and not _changes_something(given)
-            self.links.append((given["href"], may_follow))
-        elif not self._has_base:
-            with suppress(ValueError):
-                self.base, self._has_base = urljoin(self.base, given["href"]), True
+    @property
+    def has_scripts(self) -> bool:
+        return bool(self._tree and self._tree.css_first("script:not([type*=json])"))
 
-    def handle_endtag(self, tag: str) -> None:
-        if self._within.get(tag):
-            self._within[tag] -= 1
+    def loaded_files(self) -> list[str]:
+        nodes = self._tree.css(_LOADED) if self._tree else ()
+        return [url for node in nodes if (url := node.attributes.get("src") or node.attributes.get("href"))]
+
+    def _read(self, tree: LexborHTMLParser, *, is_rendered: bool = True) -> None:
+        for node in tree.css("a[href], area[href]"):
+            href = (given := node.attributes)["href"] or ""
+            self.links.append((href if href.isascii() else self._as_sent(href), len(given) == 1 or _may_follow(given)))
+        for node in tree.css("meta, link[href], base[href], noscript"):
+            values = {name: (value or "").strip() for name, value in node.attributes.items()}
+            if node.tag == "meta":
+                self._read_meta(values, is_rendered=is_rendered)
+            elif not is_rendered:
+                continue
+            elif node.tag == "noscript":
+                # A crawler reads the plain HTML before it runs any script.
+                self._read(LexborHTMLParser(node.text()), is_rendered=False)
+            elif node.tag == "base":
+                self.base = self.base if self._has_base else resolve(self.base, values["href"]) or self.base
+                self._has_base = True
+            elif node.parent and node.parent.tag == "head":
+                self._add_relation(values)
+            elif "canonical" in values.get("rel", "").lower().split():
+                self.has_stray_canonical = True
+
+    def _as_sent(self, href: str) -> str:
+        """A browser sends a link's query in the page's own encoding, and its path in UTF-8."""
+        path, mark, query = href.partition("#")[0].partition("?")
+        encoding = "utf-8" if self._encoding.startswith("utf") else self._encoding
+        return path + mark + re.sub(r"[^\x00-\x7f]+", lambda m: quote(m[0], "", encoding, "xmlcharrefreplace"), query)
+
+    def _read_meta(self, given: dict[str, str], *, is_rendered: bool) -> None:
+        name, content = (given.get("name") or given.get("property", "")).lower(), given.get("content", "")
+        if is_rendered and given.get("http-equiv", "").lower() == "refresh":
+            self._add_refresh(content)
+        elif name in _PREVIEW_IMAGES and content:
+            self.preview_images.append(content)
+        # Google obeys these in the body too.
+        elif "name" in given and (agent := _META_NAMES.get(name)) is not None:
+            words = re.sub(r"(?<=[A-Za-z])[\s;]+(?=no)", ",", content[:1000].lower())
+            self.meta_tags += tuple(parse(words, agent, lenient=True))
 
     def _add_refresh(self, value: str) -> None:
         if self.refresh is None and (found := _REFRESH.match(value)):
@@ -134,36 +137,17 @@ class Markup(HTMLParser):
         elif "alternate" in relations and given.get("hreflang"):
             self.alternates.append((given["hreflang"], given["href"]))
 
-    def updatepos(self, i: int, j: int) -> int:
-        """Counting lines takes a tenth of the time, and nothing here needs them."""
-        return j
 
-    def parse_marked_section(self, i: int, report: bool = True) -> int:
-        """Browsers take `<![` for a comment. Some versions of Python raise an error."""
-        return self.parse_bogus_comment(i)
-
-
-def _changes_something(attributes: dict[str, str]) -> bool:
-    return len(attributes) > 1 and any(
-        _CHANGING_ATTRIBUTE.fullmatch(name) or (name in _METHOD_ATTRIBUTES and value.lower() != "get")
-        for name, value in attributes.items()
-    )
+def _may_follow(link: dict[str, str | None]) -> bool:
+    if link.keys().isdisjoint(_DECIDING_ATTRIBUTES):
+        return True
+    methods = {(link.get(name) or "get").lower() for name in _METHOD_ATTRIBUTES}
+    is_plain_get = methods == {"get"} and link.keys().isdisjoint(_CHANGING_ATTRIBUTES)
+    return is_plain_get and not _NOT_FOLLOWED.search(link.get("rel") or "")
 
 
 def _why_unread(response: Fetched) -> str | None:
     coding = response.headers.get("Content-Encoding", "").lower()
     if coding in ("br", "zstd", "compress") and coding not in HTTPResponse.CONTENT_DECODERS:
         return f"it is compressed as {coding}, which was not asked for"
-    if response.body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "it is in UTF-16"
     return "it is over 2 MiB" if len(response.body) >= MAX_PAGE_BYTES else None
-
-
-def _text_of(response: Fetched) -> str:
-    start = "" if response.body.startswith(codecs.BOM_UTF8) else response.body[:1024].decode("latin-1")
-    charset = _CHARSET.search(response.headers.get("Content-Type", ""))
-    charset = charset or _META_CHARSET.search(re.sub(r"(?s)<!--.*?-->", "", start))
-    try:
-        return response.body.decode(charset[1] if charset else "utf-8", "replace")
-    except (LookupError, UnicodeError):
-        return response.body.decode("utf-8", "replace")

@@ -1,22 +1,27 @@
 """Reads anybody's sitemap: XML, an index, text, RSS or Atom, gzipped or not."""
 
 import codecs
+import re
 import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
-from urllib.parse import urljoin
 from xml.parsers import expat
 
 from ..._plumbing.fetch import Fetched
 from ..._plumbing.urls import split_url
 from .client import GetEach, it_answers, politely
+from .links import resolve
 
 MAX_BYTES, MAX_URLS = 50 * 1024 * 1024, 50_000
 MOST_FILES = 2000
 MOST_REDIRECTS = 5
 _DEEPEST = 50
 _LONGEST_URL = 4096
+_NAMESPACE = "http://www.sitemaps.org/schemas/sitemap/0.9"
+_W3C_DATE = re.compile(
+    r"\d{4}(-(0[1-9]|1[0-2])(-(0[1-9]|[12]\d|3[01])(T\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d))?)?)?"
+)
 # For each kind of file, the elements that lead to a URL.
 _PATHS = {
     "urlset": ["urlset", "url", "loc"],
@@ -41,6 +46,8 @@ class SitemapFile(NamedTuple):
     is_missing: bool = False
     # How many of its entries give no URL.
     without_url: int = 0
+    # Sentences on what Google would reject, although the URLs can be read.
+    flaws: tuple[str, ...] = ()
 
 
 class _Unreadable(Exception):
@@ -51,6 +58,7 @@ class _XmlReader:
     def __init__(self, entries: list[Entry]) -> None:
         self.root = self._namespace = ""
         self.without_url = self._before_entry = 0
+        self.flaws: dict[str, str] = {}
         self._entries = entries
         self._path: list[str] = []
         self._text = ""
@@ -73,6 +81,8 @@ class _XmlReader:
             self.root, self._namespace = local, namespace
             if local not in _PATHS:
                 raise _Unreadable(f"its root is <{local:.40}>, and not <urlset>, <sitemapindex>, <rss> or <feed>")
+            if _PATHS[local][-1] == "loc" and namespace != _NAMESPACE:
+                self.flaws["namespace"] = f"Its namespace is {namespace!r:.80}. Write xmlns={_NAMESPACE!r}."
         # An image's <loc> is in another namespace.
         self._path.append(local if namespace == self._namespace else name)
         self._text = ""
@@ -93,6 +103,10 @@ class _XmlReader:
     def _end(self, name: str) -> None:
         if self._path == _PATHS[self.root]:
             _add(self._entries, Entry(self._text.strip(), self._alternates))
+        elif self._path[2:] == ["lastmod"] and not _W3C_DATE.fullmatch(date := self._text.strip()):
+            self.flaws.setdefault(
+                "lastmod", f"The lastmod {date!r:.60} is not like 2026-03-04 or 2026-03-04T09:30:00Z."
+            )
         # A feed has other elements beside its entries, and so has any other namespace.
         elif len(self._path) == 2 and _PATHS[self.root][-1] == "loc" and " " not in self._path[1]:
             self.without_url += len(self._entries) == self._before_entry
@@ -137,7 +151,9 @@ def parse(url: str, body: bytes) -> SitemapFile:
         problem = f"it is cut short, or is not valid XML ({error})"
     except (_Unreadable, zlib.error, ValueError, LookupError) as error:  # the last two for an unknown encoding
         problem = str(error)
-    return SitemapFile(url, entries, reader.root == "sitemapindex", problem, without_url=reader.without_url)
+    return SitemapFile(
+        url, entries, reader.root == "sitemapindex", problem, False, reader.without_url, (*reader.flaws.values(),)
+    )
 
 
 def is_on(url: str, origin: str) -> bool:
@@ -174,14 +190,3 @@ def _read(get_each: GetEach, url: str, origin: str) -> SitemapFile:
         if not is_on(location, origin):
             return SitemapFile(url, [], problem=f"it redirects to another origin, {location:.200}")
     return SitemapFile(url, [], problem=f"it redirects more than {MOST_REDIRECTS} times")
-
-
-def resolve(base: str, href: str) -> str:
-    """The whole URL without its fragment. Empty if there is none, as in `http://[`."""
-    try:
-        url = urljoin(base, href.strip()).partition("#")[0]
-        # urljoin leaves the dot segments of a link that is a whole URL.
-        parts = split_url(url) if "/." in url else None
-        return urljoin(parts[0], f"/.{parts[1]}") if parts and parts[1].startswith("/") else url
-    except ValueError:
-        return ""

@@ -1,0 +1,93 @@
+"""`check --expect`: whether a site, as it is really served, is hidden from search or open to it."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..._plumbing.fetch import Fetched
+from ..._plumbing.urls import target_of
+from ..crawling.client import it_answers
+from ..crawling.crawl import MOST_REDIRECTS
+from ..crawling.links import resolve
+from ..crawling.markup import Markup, bytes_wanted, hides_from
+from ..crawling.sitemap_files import is_on
+from .fetching import NO_SUCH_PAGE, Reachable
+from .findings import Finding
+from .meaning import MAIN_ENGINES
+
+MOST_URLS = 200
+_LOGIN = re.compile(r"(?i)(?:^|[^a-z])(?:log[-_]?[io]n|sign[-_]?in|sso|oauth2?|authorize)(?:[^a-z]|$)")
+
+
+class _Outcome(NamedTuple):
+    url: str
+    # None if there is no answer to read. `why` then says what happened.
+    markup: Markup | None = None
+    status: int = 0
+    why: str = ""
+    is_behind_a_login: bool = False
+
+    @property
+    def hidden_from(self) -> list[str]:
+        return [bot for bot in MAIN_ENGINES if self.markup and hides_from(bot, self.markup.tags)]
+
+    @property
+    def is_hidden(self) -> bool:
+        return self.is_behind_a_login or len(self.hidden_from) == len(MAIN_ENGINES)
+
+
+def _follow(site: Reachable, url: str) -> _Outcome:
+    for _ in range(MOST_REDIRECTS + 1):
+        (answer,) = site.get_each([url], bytes_wanted)
+        if not isinstance(answer, Fetched):
+            return _Outcome(url, why=f"the request failed: {answer!r:.200}")
+        if not (300 <= answer.status < 400 and "Location" in answer.headers):
+            is_guarded = answer.status in (401, 403)
+            return _Outcome(url, Markup(url, answer), answer.status, it_answers(answer.status), is_guarded)
+        url = resolve(url, answer.headers["Location"])
+        # The site's own name says nothing: it may be login.example.com.
+        is_login = bool(_LOGIN.search(url.removeprefix(site.origin).partition("?")[0]))
+        if is_login or not is_on(url, site.origin):
+            return _Outcome(url, why=f"it redirects to {url:.200}", is_behind_a_login=is_login)
+    return _Outcome(url, why="it redirects too often")
+
+
+def _home_of(site: Reachable) -> str:
+    return f"{site.origin}{site.mount}/"
+
+
+def is_hidden(site: Reachable) -> bool:
+    return _follow(site, _home_of(site)).is_hidden
+
+
+def expect_hidden(site: Reachable) -> Iterator[Finding]:
+    """It pays robots.txt no heed, since a disallowed URL can still be listed."""
+    outcomes = {_home_of(site): (home := _follow(site, _home_of(site)))}
+    urls = [site.origin + site.mount + NO_SUCH_PAGE]
+    if markup := home.markup:
+        hrefs = [*markup.loaded_files(), *(href for href, may_follow in markup.links if may_follow)]
+        urls += [
+            url for href in hrefs if is_on(url := resolve(markup.base, href), site.origin) and "/cdn-cgi/" not in url
+        ]
+    urls = [url for url in dict.fromkeys(urls) if url not in outcomes]
+    outcomes |= {url: _follow(site, url) for url in urls[:MOST_URLS]}
+    for url, outcome in outcomes.items():
+        if not outcome.is_hidden:
+            how = f"{outcome.why} without noindex" if outcome.markup else outcome.why
+            yield Finding("site-exposed", url, f"It should be hidden, but {how}.", url=url)
+    if urls[MOST_URLS:]:
+        yield Finding(
+            "fetch-incomplete", site.origin, f"Only {MOST_URLS} of the home page's {len(urls):,} URLs were tried."
+        )
+
+
+def expect_indexable(site: Reachable) -> Iterator[Finding]:
+    start = _home_of(site)
+    home, whys = _follow(site, start), []
+    targets = [target_of(url) for url in (start, home.url) if is_on(url, site.origin)]
+    if closed := [bot for bot in MAIN_ENGINES if not all(site.allows(bot, target) for target in targets)]:
+        whys.append(f"robots.txt disallows it for {' and '.join(closed)}")
+    if home.hidden_from:
+        whys.append(f"it says noindex to {' and '.join(home.hidden_from)}")
+    if whys := whys + [home.why] * (home.status != 200):
+        yield Finding("home-not-indexable", start, f"It should be indexable, but {', and '.join(whys)}.", url=start)
