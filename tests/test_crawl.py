@@ -1,10 +1,13 @@
 """check --fetch and --crawl, on apps in this process and on running sites."""
 
+import base64
 import csv
 import gzip
 import io
 import itertools
 import json
+import socket
+import threading
 import time
 from contextlib import ExitStack
 from urllib.parse import quote
@@ -14,6 +17,7 @@ import pytest
 from starlette.responses import Response, StreamingResponse
 
 from robots_middleware import Group, Policy, Sitemap, Url, add_tags, asgi, with_query, wsgi
+from robots_middleware._plumbing.fetch import fetch
 from robots_middleware._tools import running
 from robots_middleware._tools.audit.fetching import NO_SUCH_PAGE
 from robots_middleware._tools.crawling import client, sitemap_files, traps
@@ -297,7 +301,8 @@ LAUGHS = '<!DOCTYPE urlset [<!ENTITY a "aaaaaaaa"><!ENTITY b "&a;&a;&a;">]><urls
         ("<rss><channel><link>SITE/x</link><item><link>SITE/dead</link></item></channel></rss>", ["url-error"]),
         (f'<m:urlset xmlns:m="{NS}"><m:url><m:loc>SITE/dead</m:loc></m:url></m:urlset>', ["url-error"]),
         (
-            f"<sitemapindex xmlns='{NS}'><sitemap><loc>SITE/map</loc></sitemap><sitemap><loc>SITE/x</loc></sitemap></sitemapindex>",
+            f"<sitemapindex xmlns='{NS}'><sitemap><loc>SITE/map</loc></sitemap>"
+            "<sitemap><loc>SITE/x</loc></sitemap></sitemapindex>",
             ["sitemap-failed"],
         ),
         *((text, ["sitemap-empty"]) for text in ("", "\n", urlset(), f"<sitemapindex xmlns='{NS}'/>")),
@@ -504,3 +509,46 @@ def test_advice_on_names_keeps_what_a_line_means(run, tmp_path):
     (tmp_path / "robots.txt").write_text(text + "User-agent: SemrushBot-BA\nUser-agent: *spider\nDisallow: /\n")
     printed = run("check", tmp_path / "robots.txt")[1]
     assert ("Googlebot, SeznamBot have" in printed, "'User-agent: " in printed) == (True, False)
+
+
+def test_early_hints_are_not_the_answer():
+    def answer():
+        with server.accept()[0] as client:
+            client.recv(4096)
+            client.sendall(
+                b"HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\nHTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nHi"
+            )
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=answer, daemon=True).start()
+        fetched = fetch(f"http://127.0.0.1:{server.getsockname()[1]}/", limit=9, timeout=5)
+    assert (fetched.status, fetched.body) == (200, b"Hi")
+
+
+def test_a_proxys_password_is_decoded(monkeypatch):
+    with stand_in(lambda path, body: (200, {}, b"")) as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url.replace("//", "//me:p%40ss@"))
+        monkeypatch.setenv("no_proxy", "")
+        fetch("http://127.0.0.1:1/", limit=0, timeout=5)
+    assert base64.b64decode(proxy.seen[0][1]["Proxy-Authorization"].split()[1]) == b"me:p@ss"
+
+
+def test_the_time_limit_covers_sitemap_files(run, monkeypatch):
+    monkeypatch.setattr("robots_middleware._tools.crawling.crawl.TOTAL_SECONDS", -1)
+    with stand_in(lambda path, body: (200, {}, f"Sitemap: {site.url}/a\nSitemap: {site.url}/b".encode())) as site:
+        assert [finding["id"] for finding in run("check", site.url, "--fetch", "--json")[1]] == ["fetch-incomplete"]
+    assert "/b" not in [path for path, *_ in site.seen]
+
+
+def test_a_failing_source_is_named_and_so_are_stylesheets_and_tags_that_vary(run):
+    def posts():
+        raise KeyError("slug")
+
+    app, rules = flask.Flask(__name__), Group("*", disallow="/static/css/")
+    Robots(app, Policy(origin=ORIGIN, rules=rules, tags={"/docs/old/": "noindex"}, sitemap=Sitemap(posts)))
+    app.get("/docs/<path:page>")(lambda page: page)
+    error, warning = run("check", "--json", app=app)[1]
+    assert ("in posts at " in error["message"], warning["id"]) == (True, "assets-blocked")
+    Robots(app := flask.Flask(__name__, static_folder=None), Policy(tags={"/docs/old/": "noindex"}))
+    app.get("/docs/<path:page>")(lambda page: page)
+    assert "(depends on the URL)" in run("routes", app=app)[1]

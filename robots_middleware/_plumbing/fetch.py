@@ -1,9 +1,10 @@
 """Outgoing HTTP requests, limited in size and in total time."""
 
+import http.client
 import time
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Self, TypeAlias
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import unquote, urljoin, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import urllib3
@@ -54,15 +55,37 @@ class WhenBusy(urllib3.Retry):
         time.sleep(1 if asked is None else asked)
 
 
+class _FinalResponse(http.client.HTTPResponse):
+    """Python reads past "100 Continue", but takes "103 Early Hints" for the answer."""
+
+    def _read_status(self) -> tuple[str, int, str]:
+        version, status, reason = super()._read_status()  # type: ignore[misc]
+        return version, 100 if 101 < status < 200 else status, reason
+
+
+def _reading_to_the_final_response(pool: Any) -> Any:
+    connection = type(pool.ConnectionCls.__name__, (pool.ConnectionCls,), {"response_class": _FinalResponse})
+    return type(pool.__name__, (pool,), {"ConnectionCls": connection})
+
+
+_POOLS = {
+    "http": _reading_to_the_final_response(urllib3.HTTPConnectionPool),
+    "https": _reading_to_the_final_response(urllib3.HTTPSConnectionPool),
+}
+
+
 def connections_to(url: str, most: int = 1) -> urllib3.PoolManager:
     """Through the proxy that the environment names, if it names one."""
     parts = urlsplit(url)
     proxy = getproxies().get(parts.scheme)
     if not proxy or proxy_bypass(parts.netloc):
-        return urllib3.PoolManager(maxsize=most)
-    proxy = proxy if "://" in proxy else f"http://{proxy}"
-    login = urllib3.make_headers(proxy_basic_auth=urllib3.util.parse_url(proxy).auth)
-    return urllib3.ProxyManager(proxy, proxy_headers=login, maxsize=most)
+        manager = urllib3.PoolManager(maxsize=most)
+    else:
+        proxy = proxy if "://" in proxy else f"http://{proxy}"
+        login = urllib3.make_headers(proxy_basic_auth=unquote(urllib3.util.parse_url(proxy).auth or "") or None)
+        manager = urllib3.ProxyManager(proxy, proxy_headers=login, maxsize=most)
+    manager.pool_classes_by_scheme = _POOLS
+    return manager
 
 
 def fetch(

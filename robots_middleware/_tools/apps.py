@@ -68,6 +68,8 @@ class RouteReport(NamedTuple):
     answer: str | None
     # Whether its URLs, or those with some queries, are costly.
     costly: bool
+    # Whether a tag pattern matches some of its URLs, and `tags` leaves that one out.
+    tags_vary: bool
 
 
 class SiteView:
@@ -203,6 +205,18 @@ class SiteView:
     def route_tags(self, route: Route) -> Tags:
         return self.site.tags_from(self.settings.tags.for_target(self.mount + sample(route.pattern)) + route.marks)
 
+    def _has_other_tags(self, route: Route) -> bool:
+        """Goes by the literal start of each, so it errs towards yes."""
+        own, start = self.route_tags(route), self.mount + route.pattern.partition("*")[0]
+        if route.pattern.endswith("$") and "*" not in route.pattern:
+            return False
+        for pattern, mark in self.settings.tags.by_pattern:
+            literal, star, _ = pattern.partition("*")
+            may_match = literal.startswith(start) or bool(star and start.startswith(literal))
+            if may_match and not set(mark.tags) <= set(own):
+                return True
+        return False
+
     def _may_be_costly(self, route: Route) -> bool:
         costly, target = self.settings.costly, self.mount + sample(route.pattern)
         queries = [
@@ -243,6 +257,7 @@ class SiteView:
                     own,
                     answer and answer.summary,
                     self._may_be_costly(route),
+                    self._has_other_tags(route),
                 )
             )
         return reports
@@ -251,6 +266,8 @@ class SiteView:
 class AppTarget:
     def __init__(self, target: Any, *, host: str = "", mount: str = "") -> None:
         self.mount = routed(mount).rstrip("/")
+        if type(target).__module__.startswith("dash."):
+            target = target.server
         self.hosts = hosts_of(target)
         self.running = None if isinstance(target, Policy | Mapping) else RunningApp(target, self.mount)
         # Set if the target is a policy whose app has marks that it cannot see. It says what to give instead.

@@ -52,7 +52,7 @@ class Explanation(NamedTuple):
         facts = [("answer", self.answer)] if self.answer else []
         if self.tags is None:
             return facts
-        facts += [("tags", ", ".join(self.tags) or "none")]
+        facts += [("tags", ", ".join(self.tags) or ("none" if self.answer else "none known before the view runs"))]
         facts += [("", f"{tags} from {source}") for source, tags in self.tag_sources]
         if self.answer:
             return facts

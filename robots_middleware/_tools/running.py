@@ -57,7 +57,10 @@ class RunningApp:
             reply = await replies.get()
             if reply["type"].endswith(".failed"):
                 cause = (reply.get("message") or "no reason given").strip().splitlines()[-1]
-                raise RuntimeError(f"the app's {event} failed: {cause}")
+                hint = " Add NiceGUI to a FastAPI app with ui.run_with(app), and give that app." * (
+                    "ui.run" in (reply.get("message") or "")
+                )
+                raise RuntimeError(f"the app's {event} failed: {cause}{hint}")
 
         try:
             asyncio.run_coroutine_threadsafe(lifespan(), loop)

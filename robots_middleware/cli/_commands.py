@@ -59,6 +59,8 @@ def test(options: Namespace, output: Output) -> int:
         results = [[target.explain(url, agent) for agent in options.agent or MAJOR_BOTS] for url in options.urls]
     if isinstance(target, FileTarget):
         results = list(map(target.with_live_tags, results))
+    elif not (target.hosts.only or target.host) and any(url.startswith("/") for url in options.urls):
+        output.note("A path was judged by the policy for '*'. Choose another host with --host, or give a whole URL.")
     output.data([_as_data(explanation) for row in results for explanation in row])
     for row in results:
         first = row[0]
@@ -93,7 +95,7 @@ def routes(options: Namespace, output: Output) -> int:
         [
             r.route,
             "allowed" if r.allowed else "disallowed",
-            ", ".join(r.tags) or "-",
+            ", ".join([*r.tags, *["(depends on the URL)"] * r.tags_vary]) or "-",
             counted(r.sitemap_urls, "URL") if r.sitemap_urls else f"- ({r.left_out})",
             *([r.answer or "-"] if was_asked else []),
             *(["costly" if r.costly else "-"] if any_costly else []),

@@ -105,6 +105,7 @@ def _packages(chain: Chain) -> frozenset[str]:
     module = module_of(view_class(view) or view) or ""
     includes = (getattr(link.urlconf_module, "__name__", None) for link in chain[:-1])
     found = installed_packages(None if module.startswith(_GENERIC_VIEWS) else module, *includes)
+    found |= {"django"} if any(getattr(link, "app_name", None) == "admin" for link in chain) else set()
     return found - {str(settings.ROOT_URLCONF).partition(".")[0]}
 
 

@@ -90,7 +90,7 @@ def _read_sitemaps(site: Reachable, crawl: Crawl, limit: int) -> tuple[list[Find
     try:
         for files in (site.built or (), read_all(site.get_each, urls, site.origin)):
             for file in files:
-                if limit and crawl.listed > limit:
+                if limit and (crawl.listed > limit or crawl.stop_if_late()):
                     return problems, False, False
                 problems += _check_file(file, site.origin)
                 if is_guess and file.is_missing and file.url == urls[0]:

@@ -17,7 +17,16 @@ from .syntax import quoted
 MAIN_ENGINES = ("Googlebot", "bingbot")
 # A path that only a rule for the whole site matches.
 ANY_PAGE = "/~~"
-_ASSET_FOLDERS = ("/~/", "/static/", "/assets/", "/css/", "/js/", "/_next/static/", "/wp-content/themes/")
+_ASSET_FOLDERS: tuple[str, ...] = (
+    "/~/",
+    "/static/",
+    "/assets/",
+    "/css/",
+    "/js/",
+    "/_next/static/",
+    "/wp-content/themes/",
+)
+_ASSET_FOLDERS += ("/static/css/", "/static/js/", "/assets/css/", "/assets/js/")
 _SERVICE_NAME = re.compile(
     r"(?i)^(?:stripe|paypal|adyen|mollie|braintree|klarna|twilio|sendgrid|mailgun|pingdom|site24x7|certbot|cert-manager"
     r"|feedly|feedbin|inoreader|newsblur|miniflux|freshrss|kube-probe)|hook(?:s|shot)?\b|uptime|statuscake|health.?check"
@@ -109,6 +118,7 @@ def _check_engines(rules: Matcher, source: str) -> Iterator[Finding]:
 def _check_assets(section: Section, source: str, folders: Sequence[str]) -> Iterator[Finding]:
     if not section.allows(ANY_PAGE):
         return
+    folders = [*folders, *(folder + kind for folder in folders for kind in ("css/", "js/"))]
     for folder in (*folders, *_ASSET_FOLDERS):
         for extension in (".css", ".js"):
             rule = section.winner(f"{folder}~{extension}")

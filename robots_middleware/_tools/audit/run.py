@@ -1,6 +1,10 @@
 """Runs the checks that suit a target."""
 
+import os
+import sys
+import traceback
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from ..._plumbing.request import below_mount
 from ..._plumbing.urls import UNKNOWN_ORIGIN, normal_target, routed, target_of
@@ -36,6 +40,14 @@ def check(
         label = f"[{view.site.host_key}] " if views[1:] else ""
         for finding in _check_view(view, fetching, expect, lambda text: note(label + text)):  # noqa: B023
             yield finding._replace(source=label + finding.source, route=_route_of(view, finding.url))
+
+
+def _raised_at(error: Exception) -> str:
+    """The last line of the project's own code that it came through."""
+    ours = str(Path(__file__).parents[2])
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(ours)]
+    own = [frame for frame in frames if not frame.filename.startswith((sys.prefix, sys.base_prefix, "<"))]
+    return f", in {own[-1].name} at {os.path.relpath(own[-1].filename)}:{own[-1].lineno}" if own else ""
 
 
 def _route_of(view: SiteView, url: str | None) -> str | None:
@@ -90,7 +102,7 @@ def _check_view(view: SiteView, fetching: Fetching | None, expect: str | None, n
         try:
             snapshot, builder = view.build()
         except Exception as error:
-            yield Finding("sitemap-failed", "/sitemap.xml", f"A source failed: {error!r}.")
+            yield Finding("sitemap-failed", "/sitemap.xml", f"A source failed: {error!r}{_raised_at(error)}.")
         else:
             yield from check_built(builder, view.mount)
     if expect:

@@ -6,13 +6,16 @@ from ..._plumbing.urls import normal_target
 from .change import Change, Gravity
 from .crawling import GroupMatches, crawl_changes, line_changes
 from .description import Code, Description
+from .live import LiveSite
 from .refusals import newly_verified, refusal_changes
 from .tagging import Tagger, tag_changes
 from .witnesses import Budget, OutOfSteps
 
 
-def compare(old: Description, new: Description, note: Callable[[str], object] = lambda text: None) -> list[Change]:
-    """The gravest first. `note` is told of whatever could not be compared."""
+def compare(
+    old: Description, new: Description, note: Callable[[str], object] = lambda text: None, origin: str | None = None
+) -> list[Change]:
+    """The gravest first. `note` is told of whatever could not be compared. `origin` is that of a running side."""
     budget, changes = Budget(), list[Change]()
     old_code, new_code = old.code, new.code
     if old.robots_txt is None or new.robots_txt is None:
@@ -45,6 +48,9 @@ def compare(old: Description, new: Description, note: Callable[[str], object] = 
         except OutOfSteps:
             changes.append(Change("unproven", Gravity.UNPROVEN, "The tags differ too much to be compared to the end"))
         budget.doubts += for_tags.doubts
+    elif origin and (old_code or new_code):
+        changes += LiveSite(origin, old if old_code else new, note).changes()
+        note("The live site was asked for a few URLs of each tag and refusal. Its other settings were not compared.")
     elif old_code or new_code:
         note("One side is a plain robots.txt, so tags, refusals and settings were not compared.")
     if budget.doubts:
@@ -62,6 +68,11 @@ def _setting_changes(old_code: Code, new_code: Code) -> Iterator[Change]:
         yield Change(
             "setting", gravity, summary, ["*"], "/", old_code.indexable, new_code.indexable, lambda target: True
         )
+    if new_code.has_sitemap and new_code.sitemap_sources is not None:
+        for name in old_code.sitemap_sources or ():
+            if name not in new_code.sitemap_sources:
+                summary = f"The sitemap has lost its source {name!r}"
+                yield Change("setting", Gravity.LEAVES_SEARCH, summary, (), None, name, None)
     before, after = _settings(old_code), _settings(new_code)
     for name in filter(after.__contains__, before):
         if before[name] != after[name]:

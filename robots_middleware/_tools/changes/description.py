@@ -35,6 +35,8 @@ class Code(NamedTuple):
     enforcement: Enforcement | None
     # paths, budget, disallow, report_only and whether there is a skip. None without costly URLs.
     costly: dict[str, Any] | None = None
+    # None in a lock from a release that left them out.
+    sitemap_sources: list[str] | None = None
 
 
 class Description:
@@ -74,6 +76,7 @@ def describe(view: SiteView, matcher: ServedMatcher) -> Description:
         routes,
         enforcement,
         _costly(settings.costly) if settings.costly else None,
+        sorted(view.plan.source_names()),
     )
     return Description(view.engine.files.robots_txt(matcher, settings.origin, view.mount), code)
 

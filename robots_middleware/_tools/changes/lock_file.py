@@ -69,6 +69,7 @@ def _as_data(site: Description) -> dict[str, Any]:
         "origin": code.origin,
         "indexable": code.indexable,
         "has_sitemap": code.has_sitemap,
+        "sitemap_sources": code.sitemap_sources,
         **data,
         "path_tags": [f"{pattern} {_join(tags)}" for pattern, tags in code.path_tags],
         "media_type_tags": {kind: list(map(_join, layers)) for kind, layers in code.media_tags.items()},
@@ -171,5 +172,6 @@ def _from_data(data: dict[str, Any]) -> Description:
             {token.lower(): _entry(token, habits) for token, habits in enforce["bots"].items()},
         ),
         {name: _typed(data["costly"][name], kind) for name, kind in _COSTLY.items()} if "costly" in data else None,
+        _typed(data.get("sitemap_sources"), list | None),
     )
     return Description(text, code)

@@ -79,6 +79,11 @@ class Side:
     def close(self) -> None:
         self._running.close()
 
+    @property
+    def origin(self) -> str | None:
+        """If it is a running site."""
+        return self.target.origin if isinstance(self.target, FileTarget) else None
+
     def key_for(self, host: str) -> str:
         return most_specific({key: key for key in self.sites}, "https", host) or "*"
 
@@ -123,7 +128,7 @@ def diff(
             side.describe(live=bool(old.target and new.target))
         pairs = dict(_pairs(old, new, host, note))
         for (old_key, new_key), label in pairs.items():
-            found = compare(old.sites[old_key], new.sites[new_key], note)
+            found = compare(old.sites[old_key], new.sites[new_key], note, old.origin or new.origin)
             listed = urls
             if listed is None and count and any(change.affects for change in found):
                 offered = new.urls(new_key) or old.urls(old_key)

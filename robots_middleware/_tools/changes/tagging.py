@@ -18,6 +18,10 @@ Layers = tuple[Tags, ...]
 _DEPTH = 3
 # Stands for any page in an example.
 _ANY_PAGE = "/x"
+# So many routes with the same change are one entry. They come from one mark, on a router or an include.
+_MANY_ROUTES = 5
+# A route's template, an example, and whether a target is on it.
+_OnRoute = tuple[str, str, Callable[[str], bool]]
 
 
 def _layer(directives: list[str]) -> Tags:
@@ -156,6 +160,7 @@ def _by_route(old: Tagger, new: Tagger, budget: Budget) -> Iterator[Change]:
     by_path = Patterns(pattern for side in (old, new) for pattern, _ in side.by_pattern)
     templates = {key: template for key, (template, _) in (old.router.routes | new.router.routes).items()}
     reported: list[tuple[Callable[[str], bool], tuple[Tags, Tags]]] = []
+    alike = defaultdict[tuple[Tags, Tags], list[_OnRoute]](list)
     # Of two routes that overlap, the one with fewer arguments names a change better.
     for key, template in sorted(templates.items(), key=lambda item: template_shape(item[1]).count("*")):
         if old.about_route(key) == new.about_route(key):
@@ -174,7 +179,18 @@ def _by_route(old: Tagger, new: Tagger, budget: Budget) -> Iterator[Change]:
         example = next(filter(None, (example_in(shape, differs, budget) for shape in shapes)), None)
         if example and (tags := outcome(example)):
             reported.append((is_on_route, tags))
-            yield _change(template, example, *tags, is_on_route)
+            alike[tags].append((template, example, is_on_route))
+    for tags, routes in alike.items():
+        if len(routes) < _MANY_ROUTES:
+            yield from (_change(template, example, *tags, is_on_it) for template, example, is_on_it in routes)
+        else:
+            yield _change_of_many(routes, *tags)
+
+
+def _change_of_many(routes: list[_OnRoute], before: Tags, after: Tags) -> Change:
+    place = f"Each of {len(routes)} routes"
+    change = _change(place, routes[0][1], before, after, lambda target: any(route[2](target) for route in routes))
+    return change._replace(summary=f"{change.summary}: {', '.join(route[0] for route in routes)}")
 
 
 def _is_on_route(template: str, proven: Container[str], target: str) -> bool:

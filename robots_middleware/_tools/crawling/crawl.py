@@ -75,6 +75,7 @@ class Crawl:
         # Why it ended early, if it did.
         self.stopped: str | None = None
         self._allows, self.traps = allows, Traps()
+        self._deadline = clock.monotonic() + TOTAL_SECONDS
         self._queue: deque[Page] = deque()
         self._by_link: dict[str, Page | str] = {}
         home = self._at(f"{origin}{mount}/")
@@ -136,9 +137,14 @@ class Crawl:
         page.is_queued, page.hops = True, hops
         (self._queue.appendleft if next_ else self._queue.append)(page)
 
+    def stop_if_late(self) -> bool:
+        if clock.monotonic() > self._deadline:
+            self.stopped = f"{TOTAL_SECONDS} s have passed (--limit 0 allows more)"
+        return bool(self.stopped)
+
     def run(self, get_each: GetEach, limit: int, on_progress: Callable[[int, int], object]) -> None:
         """`limit` is 0 for none. The home page and its redirects do not count, unless they are listed."""
-        deadline, extra = clock.monotonic() + TOTAL_SECONDS, 0
+        extra = 0
         while self._queue and not self.stopped:
             is_extra = self._queue[0] in self.home.way() and not self._queue[0].listed_in
             room = 1 if is_extra else limit + extra - self.requested if limit else _BATCH
@@ -152,8 +158,7 @@ class Crawl:
                     self._read(batch.pop(0), answer)
                     self.requested += 1
                     on_progress(self.requested, self.requested + len(batch) + self.waiting)
-                    if limit and clock.monotonic() > deadline and (batch or self._queue):
-                        self.stopped = f"{TOTAL_SECONDS} s have passed (--limit 0 allows more)"
+                    if limit and (batch or self._queue) and self.stop_if_late():
                         break
             except TooBusy as error:
                 self.stopped, self.is_too_busy = str(error), True

@@ -1,0 +1,113 @@
+"""Asks a running site whether the tags and refusals that a lock or an app states are really served."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from ..._plumbing.fetch import Fetched, fetch
+from ..._plumbing.patterns import PatternIndex, normalize_pattern
+from ..._site.exemptions import exempt_patterns
+from ..._site.group_match import judge, match_entry
+from ...bots._catalogue import CRAWLER_PURPOSES, catalogue
+from ...tags._directives import Tags, parse
+from ...tags._merge import header_lines, is_noindex
+from ..crawling.client import ACCEPT, TIMEOUT
+from ..explanation import sample
+from .change import OTHERS, Change, Gravity
+from .description import Description
+from .tagging import Tagger
+
+_FEW, _MOST_REQUESTS = 3, 100
+# These URLs are made up from the lock, and no page may link to them. A GET of one might do something.
+_MAY_ACT = re.compile(r"(?i)delete|remove|destroy|clear|reset|cancel|log.?out|sign.?out|subscribe|toggle|send|run|cron")
+
+
+class LiveSite:
+    def __init__(self, origin: str, stated: Description, note: Callable[[str], object]) -> None:
+        assert stated.code is not None
+        self._origin, self._code, self._document, self._note = origin, stated.code, stated.document, note
+        self._tagger = Tagger(stated.code, with_routes=True)
+
+    def changes(self) -> Iterator[Change]:
+        yield from self._tag_changes()
+        yield from self._refusal_changes()
+        if self._code.media_tags:
+            self._note(
+                f"No URL is known for the tags of {', '.join(self._code.media_tags)}, so they were not asked for."
+            )
+
+    def _ask(self, target: str, **headers: str) -> Fetched | None:
+        try:
+            return fetch(self._origin + target, limit=0, timeout=TIMEOUT, headers={"Accept": ACCEPT, **headers})
+        except OSError as error:
+            self._note(f"{target} could not be asked: {error}.")
+            return None
+
+    def _samples(self) -> dict[str, bool]:
+        """Each target, with whether it gets its tags only if its route has such a page."""
+        samples = dict.fromkeys(["/", *(sample(normalize_pattern(each)) for each, _ in self._code.path_tags)], False)
+        by_tags: dict[str, list[str]] = {}
+        for template, route in sorted((self._code.routes or {}).items(), key=lambda item: item[0] != item[1].example):
+            if route.tags and not _MAY_ACT.search(template):
+                by_tags.setdefault(str(route.tags), []).append(route.example)
+        samples = {example: True for examples in by_tags.values() for example in examples[:_FEW]} | samples
+        asked = [each for each in samples if not _MAY_ACT.search(each)][:_MOST_REQUESTS]
+        marked = {str(route.tags) for route in (self._code.routes or {}).values() if route.tags}
+        if left := len(samples) - len(asked) + len(marked - by_tags.keys()):
+            self._note(f"{left:,} of the tags were not asked for: there are too many, or a GET might change something.")
+        return {target: samples[target] for target in asked}
+
+    def _tag_changes(self) -> Iterator[Change]:
+        for target, needs_a_page in self._samples().items():
+            if not (answer := self._ask(target)):
+                continue
+            sent = tuple(d for line in answer.headers.getlist("X-Robots-Tag") for d in parse(line, lenient=True))
+            media_type = answer.headers.get("Content-Type", "").partition(";")[0].strip().lower()
+            stated = self._tagger.at(target, media_type if answer.status == 200 else "")
+            stated = stated if self._code.indexable else tuple(parse("noindex"))
+            if lost := tuple(directive for directive in stated if directive not in sent):
+                # A proxy in front of the app gives redirects, logins and errors of its own.
+                if answer.status == 200 or (answer.status == 404 and not needs_a_page):
+                    gravity = Gravity.EXPOSES if is_noindex(lost) else Gravity.MINOR
+                    yield _tag_change(target, f"without {', '.join(header_lines(lost))}", gravity, stated, sent)
+                else:
+                    self._note(f"{target} answers {answer.status}, so its tags could not be checked.")
+            elif target == "/" and is_noindex(sent) and not is_noindex(stated):
+                yield _tag_change(target, "with noindex", Gravity.LEAVES_SEARCH, stated, sent)
+
+    def _refusals(self) -> dict[str, str]:
+        """A target that is refused, for one bot of each group."""
+        enforcement, found = self._code.enforcement, dict[object, tuple[str, str]]()
+        if enforcement is None or enforcement.options["report_only"]:
+            return {}
+        exempt = PatternIndex((each, True) for each in exempt_patterns(owners=enforcement.exempt, licence_urls=[]))
+        for key, entry in enforcement.bots.items():
+            # A CDN may refuse a false search engine by itself, and so hide the loss.
+            if key not in catalogue() or entry.bot.purpose not in CRAWLER_PURPOSES - {"search"} or " " in key:
+                continue
+            group = match_entry(entry, self._document._sections, enforcement.bots)
+            targets = (sample(pattern) for pattern, _ in group.section.patterns() if not _MAY_ACT.search(pattern))
+            refused = (each for each in targets if judge(group, each).breach and not exempt.matches(each))
+            if group.section not in found and (target := next(refused, None)):
+                found[group.section] = entry.bot, target
+        if not found:
+            self._note(
+                "No refusal was asked for, since no crawler in the catalogue is refused a URL that is safe to try."
+            )
+        return dict([*found.values()][:_FEW])
+
+    def _refusal_changes(self) -> Iterator[Change]:
+        status = self._code.enforcement and self._code.enforcement.options["status"]
+        for bot, target in self._refusals().items():
+            answer = self._ask(target, **{"User-Agent": f"Mozilla/5.0 (compatible; {bot}/1.0) robots-middleware"})
+            if answer is None or answer.status in (status, 403):
+                continue
+            if answer.status in (200, 404):
+                summary = f"{bot} is no longer refused at {target}: the live site answers {answer.status}"
+                yield Change("refusal", Gravity.OTHER_BOTS, summary, [bot], target, "refused", "served")
+            else:
+                self._note(f"{target} answers {answer.status} to {bot}, so its refusal could not be checked.")
+
+
+def _tag_change(target: str, how: str, gravity: Gravity, stated: Tags, sent: Tags) -> Change:
+    before, after = (", ".join(header_lines(tags)) for tags in (stated, sent))
+    return Change("tags", gravity, f"The live site serves {target} {how}", [OTHERS], target, before, after)

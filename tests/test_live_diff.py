@@ -1,0 +1,58 @@
+"""diff between a lock and the running site."""
+
+import flask
+import pytest
+
+from robots_middleware import Group, Policy, Sitemap, noindex
+from robots_middleware.flask import Robots
+
+from .support.clients import ORIGIN
+from .support.servers import stand_in
+
+
+def app_with(*, marked=("/account", "/account/delete"), sources=("pages", "posts")):
+    app = flask.Flask(__name__)
+    sitemap = Sitemap({name: [f"/{name}"] for name in sources})
+    rules = Group("GPTBot", disallow="/")
+    Robots(app, Policy(origin=ORIGIN, rules=rules, tags={"/drafts/": "noindex"}, sitemap=sitemap, enforce=True))
+    app.get("/")(lambda: "Home")
+    for path in marked:
+        app.get(path, endpoint=path)(noindex(lambda: "Mine"))
+    return app
+
+
+@pytest.mark.parametrize(
+    ("lost", "expected"),
+    [
+        (None, []),
+        ("tags", [("tags", "/account"), ("tags", "/drafts/")]),
+        ("refusals", [("refusal", "/")]),
+        ("the home page", [("tags", "/")]),
+    ],
+)
+def test_what_a_proxy_takes_away(run, tmp_path, lost, expected):
+    app, lock = app_with(), tmp_path / "robots.lock"
+
+    def proxy(path, body):
+        agent = "proxy" if lost == "refusals" else site.seen[-1][1]["User-Agent"]
+        answer = app.test_client().get(path, headers={"User-Agent": agent})
+        headers = {name: value for name, value in answer.headers if (lost, name) != ("tags", "X-Robots-Tag")}
+        return (
+            answer.status_code,
+            headers | ({"X-Robots-Tag": "noindex"} if lost == "the home page" else {}),
+            answer.data,
+        )
+
+    run("lock", "--out", lock, app=app)
+    with stand_in(proxy) as site:
+        status, changes, _ = run("diff", lock, site.url, "--json")
+    assert (status, [(change["kind"], change["example"]) for change in changes]) == (bool(lost), expected)
+    assert "/account/delete" not in [path for path, *_ in site.seen]
+
+
+def test_a_lost_source_and_a_mark_that_many_routes_lose(run, tmp_path):
+    paths, lock = [f"/staff/{name}" for name in "abcdef"], tmp_path / "robots.lock"
+    run("lock", "--out", lock, app=app_with(marked=paths))
+    source, tags = run("diff", lock, "--json", app=app_with(marked=(), sources=["pages"]))[1]
+    assert (source["kind"], source["before"]) == ("setting", "posts")
+    assert tags["summary"].startswith(f"Each of 6 routes loses noindex: {', '.join(paths)}")
