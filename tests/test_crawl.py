@@ -552,3 +552,9 @@ def test_a_failing_source_is_named_and_so_are_stylesheets_and_tags_that_vary(run
     Robots(app := flask.Flask(__name__, static_folder=None), Policy(tags={"/docs/old/": "noindex"}))
     app.get("/docs/<path:page>")(lambda page: page)
     assert "(depends on the URL)" in run("routes", app=app)[1]
+
+
+def test_an_app_without_a_sitemap_that_answers_every_path(run):
+    Robots(app := flask.Flask(__name__), Policy(origin=ORIGIN, rules=Group("*")))
+    app.get("/")(app.get("/<path:page>")(lambda page="": links()))
+    assert [finding["id"] for finding in run("check", "--crawl", "--json", app=app)[1]] == ["soft-404"]

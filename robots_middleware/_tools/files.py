@@ -9,8 +9,7 @@ from .._plumbing.urls import normal_target, target_of
 from .._site.matcher import Matcher
 from ..robots_txt._document import RobotsTxt, named
 from ..robots_txt._lines import MAX_FILE_BYTES, SITEMAP
-from .crawling.client import over_the_network
-from .crawling.links import resolve
+from .crawling.client import ACCEPT, follow, is_redirect, over_the_network
 from .crawling.markup import Markup, bytes_wanted
 from .crawling.sitemap_files import is_on, read_all
 from .explanation import Explanation, explain_rules
@@ -84,26 +83,25 @@ class FileTarget:
 
 
 def get(url: str, limit: Limit) -> Fetched:
-    return fetch(url, limit=limit, timeout=TIMEOUT)
+    return fetch(url, limit=limit, timeout=TIMEOUT, headers={"Accept": ACCEPT})
 
 
 def from_site(origin: str) -> FileTarget:
     """Statuses and redirects mean what RFC 9309 says they do, and 429 what Google says."""
-    url = source = f"{origin}/robots.txt"
+    source = f"{origin}/robots.txt"
 
     def without_file(cause: str, *, allows: bool) -> FileTarget:
         return FileTarget(named(b"", source), origin, NoFile(cause, allows))
 
-    for _ in range(MAX_REDIRECTS + 1):
-        try:
-            response = get(url, MAX_FILE_BYTES + 1)
-        except OSError as error:
-            return without_file(f"cannot be fetched ({error})", allows=False)
-        if 200 <= response.status < 300:
-            return FileTarget(named(response.body, source), origin)
-        if response.status == 429:
-            return without_file("answers 429, which Google treats as a server error", allows=False)
-        if not (300 <= response.status < 400 and "Location" in response.headers):
-            return without_file(f"answers {response.status}", allows=response.status < 500)
-        url = resolve(url, response.headers["Location"])
-    return without_file(f"redirects more than {MAX_REDIRECTS} times", allows=True)
+    try:
+        _, response = follow(lambda url: get(url, MAX_FILE_BYTES + 1), source, MAX_REDIRECTS, lambda url: True)
+    except OSError as error:
+        return without_file(f"cannot be fetched ({error})", allows=False)
+    assert isinstance(response, Fetched)
+    if 200 <= response.status < 300:
+        return FileTarget(named(response.body, source), origin)
+    if response.status == 429:
+        return without_file("answers 429, which Google treats as a server error", allows=False)
+    if is_redirect(response):
+        return without_file(f"redirects more than {MAX_REDIRECTS} times", allows=True)
+    return without_file(f"answers {response.status}", allows=response.status < 500)

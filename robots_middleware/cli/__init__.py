@@ -74,7 +74,7 @@ def add_commands(parser: argparse.ArgumentParser, *, with_target: bool) -> Any:
     submit.add_argument("--endpoint", default=ENDPOINT, help="the IndexNow service (%(default)s)")
     logs = command(_logs.logs)
     logs.add_argument(
-        "files", nargs="+", metavar="FILE", help="an access log, plain or gzipped, or - for standard input"
+        "files", nargs="+", metavar="FILE", help="an access log, plain or compressed, or - for standard input"
     )
     logs.add_argument("--format", metavar="STRING", help="the log's format, from nginx, Apache, gunicorn or Hypercorn")
     logs.add_argument("--csv", action="store_true", help="print a row for each bot")

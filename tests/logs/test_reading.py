@@ -1,9 +1,11 @@
 """Each layout, as servers write it, and logs that are damaged."""
 
+import bz2
 import gzip
 import io
 import json
 import logging
+import lzma
 import sys
 from urllib.request import Request, urlopen
 
@@ -234,6 +236,11 @@ def test_secrets_and_the_values_of_queries_are_not_repeated(report):
     assert [part for part in ("MQ", "5f0e", "friend", "Zk3J", "coupon") if part in printed] == ["coupon"]
 
 
+@pytest.mark.parametrize("pack", [bz2.compress, lzma.compress, gzip.compress])
+def test_a_compressed_log_whatever_its_name(report, pack):
+    assert report(pack(line(GPTBOT).encode()))["bots"][0]["requests"] == 1
+
+
 def test_a_cut_off_gzip(report):
     whole = gzip.compress("\n".join(line(GPTBOT, f"/{number}") for number in range(5000)).encode())
     result = report(whole[: len(whole) // 2])
@@ -250,7 +257,7 @@ def test_a_cut_off_gzip(report):
         (["12:00 GET /a GPTBot"], 1, "--format"),
         ([], 0, "Nothing could be judged"),
         (COMBINED.encode("utf-16"), 2, "UTF-16"),
-        (b"BZh91AY", 2, "bzcat"),
+        (b"BZh91AY", 0, "cut off or damaged"),
     ],
 )
 def test_a_log_that_tells_nothing_says_why(run, rules, log, content, status, cause):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..._plumbing.fetch import Fetched
 from ..._plumbing.urls import target_of
-from ..crawling.client import it_answers
+from ..crawling.client import Answer, follow, is_redirect, it_answers
 from ..crawling.crawl import MOST_REDIRECTS
 from ..crawling.links import resolve
 from ..crawling.markup import Markup, bytes_wanted, hides_from
@@ -37,19 +37,21 @@ class _Outcome(NamedTuple):
 
 
 def _follow(site: Reachable, url: str) -> _Outcome:
-    for _ in range(MOST_REDIRECTS + 1):
-        (answer,) = site.get_each([url], bytes_wanted)
-        if not isinstance(answer, Fetched):
-            return _Outcome(url, why=f"the request failed: {answer!r:.200}")
-        if not (300 <= answer.status < 400 and "Location" in answer.headers):
-            is_guarded = answer.status in (401, 403)
-            return _Outcome(url, Markup(url, answer), answer.status, it_answers(answer.status), is_guarded)
-        url = resolve(url, answer.headers["Location"])
+    def is_login(location: str) -> bool:
         # The site's own name says nothing: it may be login.example.com.
-        is_login = bool(_LOGIN.search(url.removeprefix(site.origin).partition("?")[0]))
-        if is_login or not is_on(url, site.origin):
-            return _Outcome(url, why=f"it redirects to {url:.200}", is_behind_a_login=is_login)
-    return _Outcome(url, why="it redirects too often")
+        return bool(_LOGIN.search(location.removeprefix(site.origin).partition("?")[0]))
+
+    def get(location: str) -> Answer:
+        return next(iter(site.get_each([location], bytes_wanted)))
+
+    url, answer = follow(
+        get, url, MOST_REDIRECTS, lambda location: is_on(location, site.origin) and not is_login(location)
+    )
+    if not isinstance(answer, Fetched):
+        return _Outcome(url, why=f"the request failed: {answer!r:.200}")
+    if is_redirect(answer):
+        return _Outcome(url, why=f"it redirects to {url:.200}", is_behind_a_login=is_login(url))
+    return _Outcome(url, Markup(url, answer), answer.status, it_answers(answer.status), answer.status in (401, 403))
 
 
 def _home_of(site: Reachable) -> str:

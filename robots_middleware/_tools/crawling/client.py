@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeAlias
 
 from ..._plumbing.fetch import Fetched, Limit, connections_to, fetch, retry_after
+from .links import resolve
 
 TIMEOUT = 10
 TRIES = 4
@@ -57,3 +58,19 @@ def _asks_to_wait(response: Fetched) -> bool:
 def it_answers(status: int) -> str:
     hint = " (does the app accept this host? In Django, see ALLOWED_HOSTS)" if status == 400 else ""
     return f"it answers {status}{hint}"
+
+
+def follow(get: Callable[[str], Answer], url: str, most: int, may_follow: Callable[[str], bool]) -> tuple[str, Answer]:
+    """The last URL, and the last answer. That is a redirect if the URL may not be followed, or is one too many."""
+    for _ in range(most + 1):
+        answer = get(url)
+        if not is_redirect(answer):
+            break
+        assert isinstance(answer, Fetched)
+        if not may_follow(url := resolve(url, answer.headers["Location"])):
+            break
+    return url, answer
+
+
+def is_redirect(answer: Answer) -> bool:
+    return isinstance(answer, Fetched) and 300 <= answer.status < 400 and "Location" in answer.headers

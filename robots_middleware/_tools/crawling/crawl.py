@@ -8,7 +8,7 @@ from ..._plumbing import clock
 from ..._plumbing.fetch import Fetched
 from ..._plumbing.urls import normalize, routed, split_url
 from ...tags._directives import Tags
-from .client import Answer, GetEach, TooBusy, politely
+from .client import Answer, GetEach, TooBusy, is_redirect, politely
 from .links import resolve
 from .markup import Markup, bytes_wanted, hides_from, is_html
 from .sitemap_files import Entry
@@ -169,7 +169,7 @@ class Crawl:
             page.failure = f"{answer!r:.200}"
             return
         page.status = answer.status
-        if 300 <= answer.status < 400 and "Location" in answer.headers:
+        if is_redirect(answer):
             # Header values arrive as Latin-1.
             location = answer.headers["Location"].encode("latin-1", "replace").decode("utf-8", "surrogateescape")
             self._redirect(page, self._linked(page.url, location))

@@ -10,13 +10,13 @@ from xml.parsers import expat
 
 from ..._plumbing.fetch import Fetched
 from ..._plumbing.urls import split_url
-from .client import GetEach, it_answers, politely
-from .links import resolve
+from .client import Answer, GetEach, follow, is_redirect, it_answers, politely
 
 MAX_BYTES, MAX_URLS = 50 * 1024 * 1024, 50_000
 MOST_FILES = 2000
 MOST_REDIRECTS = 5
 _DEEPEST = 50
+_HTML_PAGE = "it is an HTML page"
 _LONGEST_URL = 4096
 _NAMESPACE = "http://www.sitemaps.org/schemas/sitemap/0.9"
 _W3C_DATE = re.compile(
@@ -137,7 +137,7 @@ def parse(url: str, body: bytes) -> SitemapFile:
         body = _unzipped(body).removeprefix(codecs.BOM_UTF8)
         start = body.lstrip()[:100].lower()
         if start.startswith((b"<!doctype html", b"<html")):
-            raise _Unreadable("it is an HTML page")
+            raise _Unreadable(_HTML_PAGE)
         if start.startswith(b"<?xml") and body[:1].isspace():
             raise _Unreadable("there is blank space before <?xml, which must come first")
         if start.startswith((b"<", codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
@@ -177,16 +177,17 @@ def read_all(get_each: GetEach, urls: Iterable[str], origin: str) -> Iterator[Si
 
 
 def _read(get_each: GetEach, url: str, origin: str) -> SitemapFile:
-    location = url
-    for _ in range(MOST_REDIRECTS + 1):
-        (answer,) = politely(get_each, [location], MAX_BYTES + 1)
-        if not isinstance(answer, Fetched):
-            return SitemapFile(url, [], problem=f"the request failed ({answer!r:.200})")
-        if answer.status == 200:
-            return parse(url, answer.body)
-        if not (300 <= answer.status < 400 and "Location" in answer.headers):
-            return SitemapFile(url, [], problem=it_answers(answer.status), is_missing=answer.status == 404)
-        location = resolve(location, answer.headers["Location"])
-        if not is_on(location, origin):
-            return SitemapFile(url, [], problem=f"it redirects to another origin, {location:.200}")
-    return SitemapFile(url, [], problem=f"it redirects more than {MOST_REDIRECTS} times")
+    def get(location: str) -> Answer:
+        return next(politely(get_each, [location], MAX_BYTES + 1))
+
+    last, answer = follow(get, url, MOST_REDIRECTS, lambda location: is_on(location, origin))
+    if not isinstance(answer, Fetched):
+        return SitemapFile(url, [], problem=f"the request failed ({answer!r:.200})")
+    if is_redirect(answer):
+        where = f"more than {MOST_REDIRECTS} times" if is_on(last, origin) else f"to another origin, {last:.200}"
+        return SitemapFile(url, [], problem=f"it redirects {where}")
+    if answer.status != 200:
+        return SitemapFile(url, [], problem=it_answers(answer.status), is_missing=answer.status == 404)
+    # An app may answer every path with its page.
+    file = parse(url, answer.body)
+    return file._replace(is_missing=file.problem == _HTML_PAGE)

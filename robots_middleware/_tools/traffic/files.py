@@ -1,12 +1,13 @@
-"""Reads log files, plain or gzipped, a block of lines at a time."""
+"""Reads log files, plain or compressed, a block of lines at a time."""
 
-import gzip
+import codecs
 import os
 import sys
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from typing import Any
+
+from xopen import xopen
 
 from ..._plumbing.errors import PolicyError
 
@@ -14,12 +15,6 @@ MAX_LINE_BYTES = 64 * 1024
 # Stands in for a line that is longer than that.
 TOO_LONG = f"(a line of over {MAX_LINE_BYTES // 1024} KiB)"
 _BLOCK = 256 * 1024
-_OTHER_FORMATS = {
-    b"\xff\xfe": "is UTF-16; save it as UTF-8",
-    b"BZh": "is compressed with bzip2; pipe it in from bzcat, and give -",
-    b"\xfd7zXZ": "is compressed with xz; pipe it in from xzcat, and give -",
-    b"\x28\xb5\x2f\xfd": "is compressed with zstd; pipe it in from zstdcat, and give -",
-}
 
 
 def sizes_of(names: list[str]) -> dict[str, int]:
@@ -41,18 +36,16 @@ def blocks_of(name: str, note: Callable[[str], object], on_position: Callable[[i
     """`on_position` is told how many of the file's own bytes have been read."""
     file: Any
     with nullcontext(sys.stdin.buffer) if name == "-" else open(name, "rb") as file:
-        start = file.peek(6) if hasattr(file, "peek") else b""
-        for magic, problem in _OTHER_FORMATS.items():
-            if start.startswith(magic):
-                raise PolicyError(f"{name} {problem}")
-        stream = gzip.GzipFile(fileobj=file) if start.startswith(b"\x1f\x8b") else file
+        stream: Any = xopen(file, "rb", threads=0)
         rest, is_too_long, is_first = b"", False, True
         while True:
             try:
                 block = stream.read1(_BLOCK)
-            except (EOFError, OSError, zlib.error) as error:
+            except Exception as error:  # Each decompressor has an error of its own.
                 note(f"{name} is cut off or damaged ({error}). The report has what came before that.")
                 block = b""
+            if is_first and block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+                raise PolicyError(f"{name} is UTF-16; save it as UTF-8")
             whole, newline, rest = (rest + (block.replace(b"\r", b"\n") or b"\n")).rpartition(b"\n")
             if newline:
                 lines = whole.decode("utf-8-sig" if is_first else "utf-8", "surrogateescape").split("\n")
