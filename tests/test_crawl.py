@@ -475,12 +475,17 @@ def test_findings_are_shown_by_route_and_ignored_by_url(run):
 @pytest.mark.parametrize("lost", [None, "/", "/a", "/logo.png", NO_SUCH_PAGE])
 def test_expect_hidden(audit, lost):
     def pages(target):
-        page = {"/": links("/a", "/mine", "/staff") + "<img src=/logo.png>", "/a": "", "/logo.png": ""}.get(target)
+        page = {
+            "/": links("/a", "/mine", "/staff", "/1/delete") + "<img srcset='/logo.png 2x'>",
+            "/a": "",
+            "/logo.png": "",
+        }.get(target)
         guarded = {"/mine": moved("/login?next=/mine"), "/staff": (401, {}, b"")}
         tag = {} if target == lost else {"X-Robots-Tag": "noindex"}
         return guarded.get(target) or (404 if page is None else 200, HTML | tag, (page or "").encode())
 
     assert audit(pages, ["/"], "--expect", "hidden") == [("site-exposed", lost)] * bool(lost)
+    assert "/1/delete" not in audit.seen
 
 
 def test_expect_indexable(audit):

@@ -50,6 +50,30 @@ def test_what_a_proxy_takes_away(run, tmp_path, lost, expected):
     assert "/account/delete" not in [path for path, *_ in site.seen]
 
 
+@pytest.mark.parametrize("is_tagged", [True, False])
+def test_staging_under_a_prefix_whose_home_page_leads_on(run, tmp_path, is_tagged):
+    def answer(path, body):
+        tag = {"X-Robots-Tag": "noindex"} if is_tagged == path.startswith("/shop/") else {}
+        return (302, {"Location": "en/"}, b"") if path == "/shop/" else (200 if "en/" in path else 404, tag, b"")
+
+    Robots(app := flask.Flask(__name__), Policy(indexable=False))
+    run("lock", "--out", tmp_path / "robots.lock", "--mount", "/shop", app=app)
+    with stand_in(answer) as site:
+        commands = (
+            ["diff", tmp_path / "robots.lock", f"{site.url}/shop/"],
+            ["check", f"{site.url}/shop/", "--expect", "hidden"],
+        )
+        assert [run(*command)[0] for command in commands] == [int(not is_tagged)] * 2
+
+
+def test_a_policy_whose_app_has_lost_its_wiring(run, tmp_path, monkeypatch):
+    source = "import flask, robots_middleware\napp, policy = flask.Flask('a'), robots_middleware.Policy()"
+    (tmp_path / "unwired_site.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    assert "not-wired" in run("check", "unwired_site:policy")[1]
+    assert run("diff", "unwired_site:policy", "unwired_site:policy")[0] == 1
+
+
 def test_a_lost_source_and_a_mark_that_many_routes_lose(run, tmp_path):
     paths, lock = [f"/staff/{name}" for name in "abcdef"], tmp_path / "robots.lock"
     run("lock", "--out", lock, app=app_with(marked=paths))

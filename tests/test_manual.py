@@ -47,5 +47,5 @@ def test_links_lead_somewhere():
 
 
 def test_every_finding_is_listed_with_its_level():
-    listed = re.findall(r"(?m)^\| `([a-z-]+)` \| (error|warning) \|", prose(ROOT / "docs" / "command-line.md"))
+    listed = re.findall(r"(?m)^\| `([a-z0-9-]+)` \| (error|warning) \|", prose(ROOT / "docs" / "command-line.md"))
     assert dict(listed) == {name: level for name, (level, _) in KINDS.items()}

@@ -272,6 +272,8 @@ class AppTarget:
         self.running = None if isinstance(target, Policy | Mapping) else RunningApp(target, self.mount)
         # Set if the target is a policy whose app has marks that it cannot see. It says what to give instead.
         self.lacks_app: str | None = None
+        # Set if the target is a policy, and its module has an app that lacks the middleware.
+        self.unwired_app: str | None = None
         self.host = host
         self._views: dict[str, SiteView] = {}
         self._shared_views: dict[object, SiteView] = {}

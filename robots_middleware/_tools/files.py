@@ -31,6 +31,8 @@ class NoFile(NamedTuple):
 class FileTarget:
     def __init__(self, document: RobotsTxt, origin: str | None = None, problem: NoFile | None = None) -> None:
         self.document, self.origin, self.problem = document, origin, problem
+        # The prefix that a running site's app is served under.
+        self.mount = ""
         self.matcher = Matcher(document._sections)
 
     @contextmanager

@@ -9,7 +9,7 @@ from functools import reduce
 from typing import Any
 
 from .._plumbing.errors import PolicyError
-from .._plumbing.urls import split_url
+from .._plumbing.urls import routed, split_url, target_of
 from .._site.site import Site
 from ..policy import NoApp, Policy
 from ..robots_txt._document import named
@@ -29,7 +29,9 @@ def open_target(target: Any, *, host: str = "", mount: str = "") -> FileTarget |
     if text == "-":
         return FileTarget(named(sys.stdin.buffer.read(MAX_FILE_BYTES + 1), "<stdin>"))
     if site := split_url(text):
-        return from_site(site[0])
+        running, path = from_site(site[0]), target_of(text)
+        running.mount = routed(mount or (path if path.endswith("/") else "")).rstrip("/")
+        return running
     if text.endswith(".py"):
         raise PolicyError(f"{text} is Python; name the app or policy in it as module:attribute, such as main:app")
     if not os.path.exists(text) and (reference := _REFERENCE.fullmatch(text)):
@@ -62,6 +64,10 @@ def _open_reference(reference: re.Match[str], host: str, mount: str) -> AppTarge
         alone.lacks_app = (
             f"{reference[0]} does not know the app's routes and marks; give the app, as in {reference[1]}:app"
         )
+    for name, candidate in list(vars(sys.modules[reference[1]]).items()) if not knows_app else ():
+        is_app = any(hasattr(type(candidate), each) for each in ("wsgi_app", "build_middleware_stack"))
+        if is_app and not _sites_in(candidate):
+            alone.unwired_app = f"{reference[1]}:{name}"
     return alone
 
 

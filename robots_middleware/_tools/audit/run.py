@@ -35,6 +35,8 @@ def check(
         return
     if target.lacks_app:
         note(f"{target.lacks_app}.")
+    if target.unwired_app:
+        yield Finding("not-wired", target.unwired_app, "This app is beside the policy, but does not use it.")
     views = target.views()
     for view in views:
         label = f"[{view.site.host_key}] " if views[1:] else ""
@@ -58,7 +60,7 @@ def _route_of(view: SiteView, url: str | None) -> str | None:
 
 def _check_file(target: FileTarget, fetching: Fetching | None, expect: str | None, note: Note) -> Iterator[Finding]:
     document, origin, problem = target.document, target.origin, target.problem
-    if problem:
+    if problem and not (problem.allows and expect == "hidden"):
         yield Finding("file-missing" if problem.allows else "file-unreachable", document._source, str(problem))
     yield from check_syntax(document, note)
     yield from check_meaning(target.matcher, document._source, note=note)
@@ -75,8 +77,8 @@ def _check_file(target: FileTarget, fetching: Fetching | None, expect: str | Non
         origin, over_the_network(origin), allows, target.sitemap_urls, is_meant_to_be_hidden=expect == "hidden"
     )
     if expect:
-        yield from EXPECTATIONS[expect](site)
-    elif is_reachable and not fetching and is_hidden(site):
+        yield from EXPECTATIONS[expect](site._replace(mount=target.mount), note)
+    elif is_reachable and not fetching and is_hidden(site._replace(mount=target.mount)):
         note(
             "This site is hidden: its home page is noindex, or behind a login. --expect checks that it is as you mean."
         )
@@ -106,7 +108,7 @@ def _check_view(view: SiteView, fetching: Fetching | None, expect: str | None, n
         else:
             yield from check_built(builder, view.mount)
     if expect:
-        yield from EXPECTATIONS[expect](_in_process(view, matcher, snapshot))
+        yield from EXPECTATIONS[expect](_in_process(view, matcher, snapshot), note)
     if fetching:
         found = check_by_fetching(_in_process(view, matcher, snapshot), fetching, note)
         # `check_built` has seen the sitemap's own codes.

@@ -13,9 +13,9 @@ from .witnesses import Budget, OutOfSteps
 
 
 def compare(
-    old: Description, new: Description, note: Callable[[str], object] = lambda text: None, origin: str | None = None
+    old: Description, new: Description, note: Callable[[str], object] = lambda text: None, live: str | None = None
 ) -> list[Change]:
-    """The gravest first. `note` is told of whatever could not be compared. `origin` is that of a running side."""
+    """The gravest first. `note` is told of whatever could not be compared. `live` is the URL of a running side."""
     budget, changes = Budget(), list[Change]()
     old_code, new_code = old.code, new.code
     if old.robots_txt is None or new.robots_txt is None:
@@ -48,8 +48,8 @@ def compare(
         except OutOfSteps:
             changes.append(Change("unproven", Gravity.UNPROVEN, "The tags differ too much to be compared to the end"))
         budget.doubts += for_tags.doubts
-    elif origin and (old_code or new_code):
-        changes += LiveSite(origin, old if old_code else new, note).changes()
+    elif live and (old_code or new_code):
+        changes += LiveSite(live, old if old_code else new, note).changes()
         note("The live site was asked for a few URLs of each tag and refusal. Its other settings were not compared.")
     elif old_code or new_code:
         note("One side is a plain robots.txt, so tags, refusals and settings were not compared.")

@@ -1,30 +1,33 @@
 """Asks a running site whether the tags and refusals that a lock or an app states are really served."""
 
-import re
 from collections.abc import Callable, Iterator
 
 from ..._plumbing.fetch import Fetched, fetch
 from ..._plumbing.patterns import PatternIndex, normalize_pattern
+from ..._plumbing.urls import target_of
 from ..._site.exemptions import exempt_patterns
 from ..._site.group_match import judge, match_entry
 from ...bots._catalogue import CRAWLER_PURPOSES, catalogue
 from ...tags._directives import Tags, parse
 from ...tags._merge import header_lines, is_noindex
-from ..crawling.client import ACCEPT, TIMEOUT
+from ..audit.fetching import NO_SUCH_PAGE
+from ..crawling.client import ACCEPT, TIMEOUT, is_redirect
+from ..crawling.links import may_act, resolve
+from ..crawling.sitemap_files import is_on
 from ..explanation import sample
 from .change import OTHERS, Change, Gravity
 from .description import Description
 from .tagging import Tagger
 
-_FEW, _MOST_REQUESTS = 3, 100
-# These URLs are made up from the lock, and no page may link to them. A GET of one might do something.
-_MAY_ACT = re.compile(r"(?i)delete|remove|destroy|clear|reset|cancel|log.?out|sign.?out|subscribe|toggle|send|run|cron")
+_FEW_ROUTES, _FEW_BOTS, _MOST_REQUESTS = 10, 3, 100
 
 
 class LiveSite:
-    def __init__(self, origin: str, stated: Description, note: Callable[[str], object]) -> None:
+    def __init__(self, base_url: str, stated: Description, note: Callable[[str], object]) -> None:
         assert stated.code is not None
-        self._origin, self._code, self._document, self._note = origin, stated.code, stated.document, note
+        self._code, self._document, self._note = stated.code, stated.document, note
+        self._home = target_of(f"{base_url}/")
+        self._origin = f"{base_url}/".removesuffix(self._home)
         self._tagger = Tagger(stated.code, with_routes=True)
 
     def changes(self) -> Iterator[Change]:
@@ -44,21 +47,33 @@ class LiveSite:
 
     def _samples(self) -> dict[str, bool]:
         """Each target, with whether it gets its tags only if its route has such a page."""
-        samples = dict.fromkeys(["/", *(sample(normalize_pattern(each)) for each, _ in self._code.path_tags)], False)
-        by_tags: dict[str, list[str]] = {}
-        for template, route in sorted((self._code.routes or {}).items(), key=lambda item: item[0] != item[1].example):
-            if route.tags and not _MAY_ACT.search(template):
+        patterns = [sample(normalize_pattern(each)) for each, _ in self._code.path_tags]
+        missing = [self._home + NO_SUCH_PAGE[1:]] * (not self._code.indexable)
+        samples = dict.fromkeys([self._home, *missing, *patterns], False)
+        marked = {template: route for template, route in (self._code.routes or {}).items() if route.tags}
+        wanted, by_tags = len(samples.keys() | {route.example for route in marked.values()}), dict[str, list[str]]()
+        # Routes without arguments come first, since the others' are made up.
+        for _, route in sorted(marked.items(), key=lambda item: item[0] != item[1].example):
+            if self._document.allows("Googlebot", route.example) and not may_act(route.example):
                 by_tags.setdefault(str(route.tags), []).append(route.example)
-        samples = {example: True for examples in by_tags.values() for example in examples[:_FEW]} | samples
-        asked = [each for each in samples if not _MAY_ACT.search(each)][:_MOST_REQUESTS]
-        marked = {str(route.tags) for route in (self._code.routes or {}).values() if route.tags}
-        if left := len(samples) - len(asked) + len(marked - by_tags.keys()):
-            self._note(f"{left:,} of the tags were not asked for: there are too many, or a GET might change something.")
+        samples = {example: True for examples in by_tags.values() for example in examples[:_FEW_ROUTES]} | samples
+        asked = [each for each in samples if each.startswith(self._home) and (each == self._home or not may_act(each))]
+        if wanted > len(asked := sorted(asked, key=lambda each: each != self._home)[:_MOST_REQUESTS]):
+            self._note(
+                f"Only {len(asked):,} of {wanted:,} URLs that stand for a pattern or a marked route were asked for."
+            )
         return {target: samples[target] for target in asked}
 
     def _tag_changes(self) -> Iterator[Change]:
-        for target, needs_a_page in self._samples().items():
+        pending, homes = list(self._samples().items()), [self._home]
+        for target, needs_a_page in pending:
             if not (answer := self._ask(target)):
+                continue
+            # Many a home page leads on to a language.
+            onward = resolve(self._origin + target, answer.headers["Location"]) if is_redirect(answer) else ""
+            if target == homes[-1] and len(homes) < 5 and is_on(onward, self._origin):
+                homes.append(target_of(onward))
+                pending.append((homes[-1], True))
                 continue
             sent = tuple(d for line in answer.headers.getlist("X-Robots-Tag") for d in parse(line, lenient=True))
             media_type = answer.headers.get("Content-Type", "").partition(";")[0].strip().lower()
@@ -71,7 +86,7 @@ class LiveSite:
                     yield _tag_change(target, f"without {', '.join(header_lines(lost))}", gravity, stated, sent)
                 else:
                     self._note(f"{target} answers {answer.status}, so its tags could not be checked.")
-            elif target == "/" and is_noindex(sent) and not is_noindex(stated):
+            elif target in homes and is_noindex(sent) and not is_noindex(stated):
                 yield _tag_change(target, "with noindex", Gravity.LEAVES_SEARCH, stated, sent)
 
     def _refusals(self) -> dict[str, str]:
@@ -85,7 +100,8 @@ class LiveSite:
             if key not in catalogue() or entry.bot.purpose not in CRAWLER_PURPOSES - {"search"} or " " in key:
                 continue
             group = match_entry(entry, self._document._sections, enforcement.bots)
-            targets = (sample(pattern) for pattern, _ in group.section.patterns() if not _MAY_ACT.search(pattern))
+            samples = [self._home, *(sample(pattern) for pattern, _ in group.section.patterns())]
+            targets = (each for each in samples if each.startswith(self._home) and not may_act(each))
             refused = (each for each in targets if judge(group, each).breach and not exempt.matches(each))
             if group.section not in found and (target := next(refused, None)):
                 found[group.section] = entry.bot, target
@@ -93,7 +109,7 @@ class LiveSite:
             self._note(
                 "No refusal was asked for, since no crawler in the catalogue is refused a URL that is safe to try."
             )
-        return dict([*found.values()][:_FEW])
+        return dict([*found.values()][:_FEW_BOTS])
 
     def _refusal_changes(self) -> Iterator[Change]:
         status = self._code.enforcement and self._code.enforcement.options["status"]

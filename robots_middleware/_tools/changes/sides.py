@@ -16,7 +16,7 @@ from ..apps import AppTarget, SiteView
 from ..files import FileTarget
 from ..targets import open_target
 from . import lock_file
-from .change import Change
+from .change import Change, Gravity
 from .compare import compare, with_counts
 from .description import Description, describe
 from .tagging import Tagger
@@ -80,9 +80,10 @@ class Side:
         self._running.close()
 
     @property
-    def origin(self) -> str | None:
-        """If it is a running site."""
-        return self.target.origin if isinstance(self.target, FileTarget) else None
+    def base_url(self) -> str | None:
+        """If it is a running site: its origin, with the prefix of its app."""
+        target = self.target
+        return target.origin + target.mount if isinstance(target, FileTarget) and target.origin else None
 
     def key_for(self, host: str) -> str:
         return most_specific({key: key for key in self.sites}, "https", host) or "*"
@@ -128,7 +129,7 @@ def diff(
             side.describe(live=bool(old.target and new.target))
         pairs = dict(_pairs(old, new, host, note))
         for (old_key, new_key), label in pairs.items():
-            found = compare(old.sites[old_key], new.sites[new_key], note, old.origin or new.origin)
+            found = compare(old.sites[old_key], new.sites[new_key], note, old.base_url or new.base_url)
             listed = urls
             if listed is None and count and any(change.affects for change in found):
                 offered = new.urls(new_key) or old.urls(old_key)
@@ -138,6 +139,8 @@ def diff(
     finally:
         old.close()
         new.close()
+    if isinstance(new.target, AppTarget) and new.target.unwired_app:
+        changes.append(Change("unproven", Gravity.UNPROVEN, f"{new.target.unwired_app} does not use the policy"))
     return sorted(changes, key=lambda change: change.gravity)
 
 

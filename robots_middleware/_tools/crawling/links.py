@@ -1,10 +1,18 @@
-"""Resolves links as a browser does."""
+"""Resolves links as a browser does, and tells those that are better left alone."""
+
+import re
 
 from ada_url import join_url
 
 from ..._plumbing.urls import percent_encode
 
 _PRINTABLE = bytes(range(32, 127)).decode() + "\t\r\n"
+# For a URL that no search engine would ask for. A careless app may act on a GET of it.
+may_act = re.compile(
+    r"(?i)(?<![a-z])(?:(?:un|re|de)?(?:activate|publish|subscribe|send|set|start|build|index|fresh|sync|follow|lock)"
+    r"|delete|remove|destroy|clear|purge|flush|wipe|drop|cancel|toggle|enable|disable|approve|reject|revoke|confirm"
+    r"|archive|import|migrate|trigger|run|cron|add|create|update|vote|shutdown|log.?out|sign.?out)(?![a-z])"
+).search
 
 
 def resolve(base: str, href: str) -> str:

@@ -19,10 +19,11 @@ _REFRESH = re.compile(r"""(?i)\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?["']?([^"']+)"
 # With one of these, a script sends another method in place of the link's GET, which an app may treat alike.
 _METHOD_ATTRIBUTES = ("data-method", "data-turbo-method", "data-ajax-method", "up-method")
 _CHANGING_ATTRIBUTES = {f"{start}hx-{verb}" for start in ("", "data-") for verb in ("post", "put", "patch", "delete")}
+_CHANGING_ATTRIBUTES |= {"data-confirm", "data-turbo-confirm"}
 _DECIDING_ATTRIBUTES = {"rel", *_METHOD_ATTRIBUTES, *_CHANGING_ATTRIBUTES}
 _NOT_FOLLOWED = re.compile(r"(?i)(?:^|[\s,])(?:nofollow|ugc|sponsored)(?:$|[\s,])")
 _PREVIEW_IMAGES = ("og:image", "og:image:url", "og:image:secure_url", "twitter:image", "twitter:image:src")
-_LOADED = "img[src], script[src], link[rel~=stylesheet i], link[rel~=icon i]"
+_LOADED = "[src], [srcset], object[data], link[rel~=stylesheet i], link[rel~=icon i]"
 _LINK_HEADER = re.compile(r'<([^<>]*)>((?:[^,"]|"[^"]*")*)')
 _PARAMETER = re.compile(r';\s*([\w-]+)\s*=\s*(?:"([^"]*)"|([^;\s]*))')
 
@@ -83,9 +84,14 @@ class Markup:
     def has_scripts(self) -> bool:
         return bool(self._tree and self._tree.css_first("script:not([type*=json])"))
 
-    def loaded_files(self) -> list[str]:
-        nodes = self._tree.css(_LOADED) if self._tree else ()
-        return [url for node in nodes if (url := node.attributes.get("src") or node.attributes.get("href"))]
+    def linked_and_loaded(self) -> list[str]:
+        """With nofollow links, since other sites may link there too."""
+        found: list[str | None] = []
+        for given in (node.attributes for node in (self._tree.css(f"a[href], {_LOADED}") if self._tree else ())):
+            if _may_follow({**given, "rel": None}):
+                found += [given.get("src") or given.get("href") or given.get("data")]
+                found += [each.split()[0] for each in (given.get("srcset") or "").split(",") if each.strip()]
+        return list(filter(None, found))
 
     def _read(self, tree: LexborHTMLParser, *, is_rendered: bool = True) -> None:
         for node in tree.css("a[href], area[href]"):
