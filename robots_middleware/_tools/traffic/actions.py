@@ -17,7 +17,7 @@ from ..apps import SiteView
 from ..wording import counted
 from .areas import REFUSALS
 from .bot_tally import Against, BotTally, Stay
-from .cost import Cost, percent
+from .cost import Cost, percent, total_of
 from .groups import group_for, may_be_shut_out
 from .hotspots import Hotspot
 from .ledger import Ledger
@@ -87,9 +87,7 @@ class SiteAdviser:
         if not served:
             return
         served.sort(key=lambda each: (-each[1].weight, each[0].name))
-        total, (worst, cost) = Cost(), served[0]
-        for _, each in served:
-            total.include(each)
+        total, (worst, cost) = total_of(each for _, each in served), served[0]
         others = f", as did {counted(len(served) - 1, 'other bot')}" if served[1:] else ""
         message = f"{worst.name} broke the rules{self._on} in {cost} and was served{others}."
         advice = self._how_to_enforce()

@@ -12,7 +12,7 @@ from zlib import crc32
 from ..._plumbing.patterns import CONTROL_CHARACTER
 from ..._plumbing.urls import is_plain_path, routed
 from ...costly._options import ASSET_ENDINGS, Costly
-from .cost import Cost
+from .cost import Cost, total_of
 from .fields import Entry
 from .ledger import Ledger
 from .privacy import path_to_show
@@ -95,7 +95,7 @@ class Area:
 
     @property
     def all(self) -> Cost:
-        return Cost().include(self.others).include(self.bots)
+        return total_of([self.others, self.bots])
 
     def absorb(self, others: Iterable["Area"]) -> "Area":
         others = list(others)

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from ...bots._catalogue import Bot
 from ...robots_txt._lines import Line
 from ..apps import SiteView
-from .cost import Cost
+from .cost import Cost, total_of
 
 _MOST_EXAMPLES = 40
 
@@ -62,10 +62,7 @@ class BotTally:
 
     @property
     def cost(self) -> Cost:
-        total = Cost()
-        for stay in self.stays.values():
-            total.include(stay.cost)
-        return total
+        return total_of(stay.cost for stay in self.stays.values())
 
     def absorb(self, other: "BotTally") -> None:
         for name in ("robots_txt", "bytes_saved", "disallowed_bytes"):

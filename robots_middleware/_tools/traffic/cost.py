@@ -1,5 +1,6 @@
 """What requests cost, and how that is put into words."""
 
+from collections.abc import Iterable
 from typing import Self
 
 from ..wording import counted
@@ -45,6 +46,13 @@ class Cost:
         return f"{counted(self.requests, 'request')} ({readable_size(self.bytes)}{time})"
 
 
+def total_of(costs: Iterable[Cost]) -> Cost:
+    total = Cost()
+    for cost in costs:
+        total.include(cost)
+    return total
+
+
 def weight_of(untimed_requests: int, size: int, seconds: float) -> float:
     return seconds + untimed_requests * _SECONDS_A_REQUEST + size / _BYTES_A_SECOND
 
@@ -58,13 +66,9 @@ def readable_size(size: float) -> str:
 
 
 def readable_time(seconds: float) -> str:
-    return (
-        f"{seconds:.3g} s"
-        if seconds < 120
-        else f"{seconds / 60:.0f} min"
-        if seconds < 7200
-        else f"{seconds / 3600:,.1f} h"
-    )
+    if seconds < 120:
+        return f"{seconds:.3g} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"
 
 
 def percent(share: float) -> str:

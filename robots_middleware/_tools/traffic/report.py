@@ -15,7 +15,7 @@ from ..wording import counted
 from .actions import Action, SiteAdviser, impostors, search_failures
 from .areas import distinct
 from .bot_tally import Against, BotTally, Stay
-from .cost import Cost
+from .cost import Cost, total_of
 from .format_string import LineFormat
 from .hotspots import Evidence, Hotspot, find_hotspots
 from .ledger import Ledger
@@ -61,7 +61,7 @@ def make_report(
         bots = [_about(bot, pace.get(bot), verified.get(bot.name) if bot.known else None) for bot in tallies]
         evidence = {engine: Evidence(areas) for engine, areas in tally.areas.items()}
         hotspots = {engine: list(find_hotspots(tally.areas[engine], each)) for engine, each in evidence.items()}
-        total = _sum([tally.others, *(bot.cost for bot in tallies)])
+        total = total_of([tally.others, *(bot.cost for bot in tallies)])
         actions = [
             *_site_actions(target, file, tally, hotspots, ledger, warnings.append),
             *(action for bot in tallies for action in search_failures(bot, total)),
@@ -75,7 +75,7 @@ def make_report(
     has_people = reading.has_people
     rows = [_about_hotspot(spot, _host_of(target, engine)) for engine, spots in hotspots.items() for spot in spots]
     rows.sort(key=lambda row: (-(row["seconds"] or 0), -row["requests"]))
-    ai = _sum(bot.cost for bot in tallies if bot.purpose in AI_PURPOSES)
+    ai = total_of(bot.cost for bot in tallies if bot.purpose in AI_PURPOSES)
     share = round(ai.requests / total.requests, 5) if has_people and total.requests else None
     referrals = sum((Counter(areas.referrals) for areas in tally.areas.values()), Counter[str]())
     notes = [*warnings, *_gaps(tally, total, evidence.values(), has_people=has_people)]
@@ -104,13 +104,6 @@ def make_report(
     }
 
 
-def _sum(costs: Iterable[Cost]) -> Cost:
-    total = Cost()
-    for cost in costs:
-        total.include(cost)
-    return total
-
-
 def _host_of(target: AppTarget, engine: Engine) -> str | None:
     keys = [key for key, each in target.hosts.by_host.items() if each is engine]
     return None if target.hosts.only else "any other host" if keys == ["*"] else keys[keys[0] == "*"]
@@ -127,7 +120,7 @@ def _site_actions(
     def adviser(view: SiteView) -> SiteAdviser:
         return SiteAdviser(view, _host_of(target, view.engine) or (view.matcher.host or None), file)
 
-    all_bots = _sum(bot.cost for bot in tally.bots.values())
+    all_bots = total_of(bot.cost for bot in tally.bots.values())
     stays: dict[SiteView, list[tuple[BotTally, Stay]]] = defaultdict(list)
     for bot in tally.bots.values():
         for view, stay in bot.stays.items():
@@ -136,7 +129,7 @@ def _site_actions(
     views = {view.engine: view for view in (*target.views(), *stays)}
     for engine, spots in hotspots.items():
         view = views.get(engine) or SiteView(engine, "", target.mount, target.running)
-        yield from adviser(view).about_swarms(spots, _sum([all_bots, tally.others]))
+        yield from adviser(view).about_swarms(spots, total_of([all_bots, tally.others]))
     for view, on_site in stays.items():
         yield from adviser(view).about_bots(on_site, all_bots)
     for view in target.views() if stays and not tally.without_host else ():
