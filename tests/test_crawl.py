@@ -484,7 +484,10 @@ def test_expect_hidden(audit, lost):
         tag = {} if target == lost else {"X-Robots-Tag": "noindex"}
         return guarded.get(target) or (404 if page is None else 200, HTML | tag, (page or "").encode())
 
-    assert audit(pages, ["/"], "--expect", "hidden") == [("site-exposed", lost)] * bool(lost)
+    assert audit(pages, ["/"], "--expect", "hidden") == [
+        ("fetch-incomplete", "/1/delete"),
+        *[("site-exposed", lost)] * bool(lost),
+    ]
     assert "/1/delete" not in audit.seen
 
 

@@ -1,7 +1,7 @@
 """`check --expect`: whether a site, as it is really served, is hidden from search or open to it."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..._plumbing.fetch import Fetched
@@ -72,7 +72,7 @@ def is_hidden(site: Reachable) -> bool:
     return _follow(site, _home_of(site)).is_hidden
 
 
-def expect_hidden(site: Reachable, note: Callable[[str], None]) -> Iterator[Finding]:
+def expect_hidden(site: Reachable) -> Iterator[Finding]:
     """It pays robots.txt no heed, since a disallowed URL can still be listed."""
     outcomes = {_home_of(site): (home := _follow(site, _home_of(site)))}
     urls = [site.origin + site.mount + NO_SUCH_PAGE]
@@ -83,7 +83,8 @@ def expect_hidden(site: Reachable, note: Callable[[str], None]) -> Iterator[Find
         ]
     urls = [url for url in dict.fromkeys(urls) if url not in outcomes]
     if left := [url for url in urls if may_act(target_of(url).partition("?")[0]) and "." not in url.rpartition("/")[2]]:
-        note(f"These were not requested, since that might change something: {', '.join(left):.500}")
+        message = "It was not requested, since a GET of it might change something."
+        yield from (Finding("fetch-incomplete", url, message, url=url) for url in left)
         urls = [url for url in urls if url not in left]
     outcomes |= {url: _follow(site, url) for url in urls[:MOST_URLS]}
     for url, outcome in outcomes.items():
@@ -96,7 +97,7 @@ def expect_hidden(site: Reachable, note: Callable[[str], None]) -> Iterator[Find
         )
 
 
-def expect_indexable(site: Reachable, note: Callable[[str], None]) -> Iterator[Finding]:
+def expect_indexable(site: Reachable) -> Iterator[Finding]:
     start = _home_of(site)
     home, whys = _follow(site, start), []
     targets = [target_of(url) for url in (start, home.url) if is_on(url, site.origin)]

@@ -77,7 +77,7 @@ def _check_file(target: FileTarget, fetching: Fetching | None, expect: str | Non
         origin, over_the_network(origin), allows, target.sitemap_urls, is_meant_to_be_hidden=expect == "hidden"
     )
     if expect:
-        yield from EXPECTATIONS[expect](site._replace(mount=target.mount), note)
+        yield from EXPECTATIONS[expect](site._replace(mount=target.mount))
     elif is_reachable and not fetching and is_hidden(site._replace(mount=target.mount)):
         note(
             "This site is hidden: its home page is noindex, or behind a login. --expect checks that it is as you mean."
@@ -108,7 +108,7 @@ def _check_view(view: SiteView, fetching: Fetching | None, expect: str | None, n
         else:
             yield from check_built(builder, view.mount)
     if expect:
-        yield from EXPECTATIONS[expect](_in_process(view, matcher, snapshot), note)
+        yield from EXPECTATIONS[expect](_in_process(view, matcher, snapshot))
     if fetching:
         found = check_by_fetching(_in_process(view, matcher, snapshot), fetching, note)
         # `check_built` has seen the sitemap's own codes.
