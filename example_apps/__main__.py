@@ -16,7 +16,8 @@ example = importlib.import_module(f"example_apps.{options.name}_app")
 app, url = example.app, f"http://127.0.0.1:{options.port}"
 if options.name == "django":
     app, password = example.with_editor()
-    print(f"The editor is at {url}/admin/robots_editor/robotstext/add/\nLog in as admin, with password {password}\n")
+    print(f"The editor is at {url}/admin/robots_editor/robotstext/add/\nLog in as admin, with password {password}")
+    print("Its database is temporary: what you save there is gone when you stop this server.\n")
 print(
     f"""The {options.name} blog is at {url}. In another terminal, try:
 

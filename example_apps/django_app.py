@@ -22,7 +22,7 @@ directory = tempfile.mkdtemp()
 atexit.register(shutil.rmtree, directory, ignore_errors=True)
 
 settings.configure(
-    ALLOWED_HOSTS=["blog.example", "127.0.0.1", "localhost"],
+    ALLOWED_HOSTS=[".blog.example", "127.0.0.1", "localhost"],
     ROOT_URLCONF=__name__,
     INSTALLED_APPS=[
         "robots_middleware.django",

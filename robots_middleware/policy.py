@@ -85,7 +85,7 @@ class Policy:
             if matcher is None:
                 raise RuntimeError("the rules could not be loaded; the robots_middleware logger has the cause")
             decisions.append(engine.bots.explain(request, matcher))
-            tags.append(engine.site.tags_from(engine.site.marks_expected(request)))
+            tags.append(engine.site.tags_from(engine.site.marks_expected(request, matcher)))
         # Where its apps differ, the strictest answer holds, whatever the order in which they were wired.
         strictest = max(
             decisions, key=lambda decision: (bool(decision.reason), not decision.allowed, decision.rule or "")

@@ -94,17 +94,21 @@ before = served()
 call_command("migrate", verbosity=0, skip_checks=True)
 settings.ROBOTS_POLICY = None
 django.core.signals.setting_changed.send(None, setting="ROBOTS_POLICY", value=None, enter=True)
-print(json.dumps([before, served(), list(Revision.objects.values_list("host", "author", "text"))]))
+history = list(Revision.objects.values_list("host", "author", "text"))
+tag = Client().get("/café", HTTP_HOST="shop.site.test").get("X-Robots-Tag")
+print(json.dumps([before, served(), history, Revision.objects.last().blocked, tag]))
 """
 
 
-def test_editor_migration_0001_before_and_after_migrating(tmp_path):
+@pytest.mark.parametrize("migration", ["0001", "0002", "0003"])
+def test_the_editors_rows_before_and_after_migrating(tmp_path, migration):
     with closing(sqlite3.connect(tmp_path / "db")) as database:
-        database.executescript((STORED / "editor-0001.sql").read_text("utf-8"))
+        database.executescript((STORED / f"editor-{migration}.sql").read_text("utf-8"))
     result = python(MIGRATE, tmp_path / "db")
     assert result.returncode == 0, result.stderr
-    before, after, history = json.loads(result.stdout)
+    before, after, history, blocked, tag = json.loads(result.stdout)
     assert before == after == "User-agent: GPTBot\nDisallow: /\n# Café\n\nUser-agent: *\nDisallow: /basket/\n"
+    assert (blocked, tag) == {"0001": ("", None), "0002": ("seo", None), "0003": ("seo", "noindex")}[migration]
     assert history == [
         ["gone.site.test", "first", "# gone\n"],
         ["shop.site.test", "first", "User-agent: *\nDisallow: /basket/\n"],

@@ -28,12 +28,15 @@ from robots_middleware import noindex
 @noindex
 class ThanksPage(Page):
     template = "home/home_page.html"
+
+class OfferPage(HideablePage):
+    template = "home/home_page.html"
 """
 SCRIPT = """
 import contextlib, io, json, re
 from django.core.management import call_command
 from django.test import Client, override_settings
-from home.models import HomePage, ThanksPage
+from home.models import HomePage, OfferPage, ThanksPage
 from robots_middleware import Policy, Sitemap
 from wagtail.models import Locale, Page, Site
 
@@ -56,6 +59,13 @@ with contextlib.redirect_stdout(printed := io.StringIO()), contextlib.suppress(S
 seen["findings"] = json.loads(printed.getvalue())
 shop.add_child(instance=HomePage(title="Sale", slug="sale", live=False)).save_revision().publish()
 seen["published"] = listed("shop.example.com")
+offer = home.add_child(instance=OfferPage(title="Offer", slug="offer"))
+offer.copy_for_translation(Locale.objects.get(language_code="fr")).save_revision().publish()
+seen["switch"] = []
+for offer.hide_from_search in (False, True):
+    offer.save_revision().publish()
+    seen["switch"] += [get("/offer/").get("X-Robots-Tag"), "https://www.example.com/offer/" in listed()]
+seen["switch"].append("hide_from_search" in OfferPage.get_edit_handler().get_form_class().base_fields)
 with override_settings(ROBOTS_POLICY=Policy(origin="https://www.example.com", sitemap=Sitemap(discover=True))):
     seen["discovered"] = listed()
 print(json.dumps(seen))
@@ -71,12 +81,13 @@ def test_the_recipe(tmp_path):
         return result.stdout
 
     run(f"{sysconfig.get_path('scripts')}/wagtail", "start", "mysite", ".")
-    (recipe,) = (code for _, code in BLOCK.findall((ROOT / "docs/django.md").read_text("utf-8")) if "wagtail" in code)
+    manual = "".join((ROOT / "docs" / name).read_text("utf-8") for name in ("django.md", "page-switch.md"))
+    recipe, switch = (code for _, code in BLOCK.findall(manual) if "from wagtail" in code)
     additions = {
         "mysite/crawlers.py": recipe,
         "mysite/settings/base.py": SETTINGS,
         "mysite/urls.py": URLS,
-        "home/models.py": MODELS,
+        "home/models.py": switch + MODELS,
     }
     for name, code in additions.items():
         with open(tmp_path / name, "a") as file:
@@ -88,5 +99,6 @@ def test_the_recipe(tmp_path):
         "tags": [None, "noindex"],
         "findings": [],
         "published": ["https://shop.example.com/", "https://shop.example.com/sale/"],
+        "switch": [None, True, "noindex", False, True],
         "discovered": ["https://www.example.com/search/"],
     }

@@ -131,7 +131,7 @@ class BotCheck:
         """What `check` would decide, short of verifying or throttling, which need a real client."""
         verdict, is_held = self._judge(request, matcher)
         request.bot = verdict.group_match.bot
-        marks = self._site.marks_expected(request)
+        marks = self._site.marks_expected(request, matcher)
         return self._decision(request, verdict, "disallowed" if is_held and verdict.breach else None, marks)
 
     def _decision(self, request: Request, verdict: Verdict, reason: Reason | None, marks: Marks) -> Decision:

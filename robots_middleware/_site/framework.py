@@ -7,8 +7,6 @@ from typing import TYPE_CHECKING, Any
 from .._plumbing.errors import log
 from .._plumbing.packages import installed_package
 from .._plumbing.request import Request
-from .._plumbing.waiting import Steps
-from ..robots_txt._compose import Part
 from ..tags._marks import Mark, Marks, keepers, module_of
 
 if TYPE_CHECKING:
@@ -23,10 +21,8 @@ class Framework:
 
     knows_routes = False
     reads_django_sitemaps = False
-    # Whether `edited_rules` can give any.
-    has_editor = False
-    # When this process last saved an edit to them.
-    edited_at = 0.0
+    # What staff have saved in Django's admin, if that app is installed: its `SavedEdits`.
+    editor: Any = None
     # The prefix that the app is served under, if its own settings say so.
     mount = ""
     # The whole app, with all the middleware that we know of, and its protocol. None for a policy on its own.
@@ -72,13 +68,6 @@ class Framework:
                 log.warning("Could not find the route for %.200s: %r", request.path, error)
                 request.looked_up = ()
         return request.looked_up
-
-    def edited_rules(
-        self, request: Request, refreshed_at: float, patience: float
-    ) -> Steps[tuple[str, tuple[Part, ...]] | None]:
-        """Rules kept outside the code, with the host they are special to, if any. None if they are unknown."""
-        yield from ()
-        return "", ()
 
     # For marks that run although they are not the route's
 
@@ -144,10 +133,6 @@ class Framework:
         if known is None or known[0] != count:
             known = self._table = count, RouteTable(self.routes())
         return known[1]
-
-    def edited_hosts(self) -> Iterable[str]:
-        """The hosts that have edited rules of their own."""
-        return ()
 
     def static_prefixes(self) -> Iterable[str]:
         """The paths under which CSS and scripts are served."""

@@ -1,6 +1,6 @@
 """Chooses among the sites of a mapping of host to policy."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 from typing import Generic, TypeVar
 
@@ -25,16 +25,17 @@ def check_host_key(key: object) -> str:
     return ("*." if text.startswith("*.") else "") + (f"{name}:{port}" if port else name)
 
 
-def most_specific(by_host: Mapping[str, T], scheme: str, host: str) -> T | None:
-    parts = split_host(host)
-    if parts is not None:
+def keys_for(scheme: str, host: str) -> Iterator[str]:
+    """Every key that matches the host, the most specific first. The lone star is not among them."""
+    if parts := split_host(host):
         labels, port = parts[0].split("."), parts[1] or DEFAULT_PORTS.get(scheme)
         for depth in range(len(labels)):
             name = ".".join(["*", *labels[depth:]] if depth else labels)
-            for key in (f"{name}:{port}", name):
-                if key in by_host:
-                    return by_host[key]
-    return None
+            yield from (f"{name}:{port}", name)
+
+
+def most_specific(by_host: Mapping[str, T], scheme: str, host: str) -> T | None:
+    return next((by_host[key] for key in keys_for(scheme, host) if key in by_host), None)
 
 
 class Hosts(Generic[T]):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from .._plumbing.request import lazy
 from .._plumbing.responses import digest
@@ -12,7 +12,17 @@ from ..robots_txt._lines import SITEMAP, read_lines
 from ..robots_txt._sections import Section, Sections
 
 if TYPE_CHECKING:
+    from ..tags._hidden import HiddenPages
     from .group_match import GroupMatch
+
+
+class Edits(NamedTuple):
+    """What staff have saved, as it applies on one host."""
+
+    # The most specific host that they were saved for. Empty if they are those for all hosts.
+    host: str = ""
+    parts: tuple[Part, ...] = ()
+    hidden: "HiddenPages | None" = None
 
 
 class Matcher:
@@ -51,15 +61,15 @@ class ServedMatcher(Matcher):
         indexable: bool,
         refuses: bool,
         throttles: bool,
-        host: str = "",
         costly: Sequence[str] = (),
     ) -> None:
         """`costly` are the patterns to disallow on top of the parts."""
         self.parts = parts
-        # The host whose edited text is among the parts. Empty if the rules are the same for all.
-        self.host = host
-        # By host: the edited parts that were last added to these, and the result.
-        self.edited: dict[str, tuple[tuple[Part, ...], ServedMatcher]] = {}
+        # From the editor: the host that these rules are special to, if any, and the pages that are hidden there.
+        self.host = ""
+        self.hidden: HiddenPages | None = None
+        # By host: the edits that were last added to these rules, and the result.
+        self.edited: dict[str, tuple[Edits, ServedMatcher]] = {}
         # The same without the costly patterns, which not every bot is refused for.
         self.stated: ServedMatcher = self
         self.text: str

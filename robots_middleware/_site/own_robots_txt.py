@@ -95,4 +95,6 @@ def as_published(
     if not site.states_no_rules(matcher):
         return matcher
     document = run(ask_for_robots_txt(site, origin, mount, loop)).document
-    return (document and joined(site, document)) or matcher
+    published = (document and joined(site, document)) or matcher
+    published.hidden = matcher.hidden
+    return published

@@ -4,8 +4,8 @@ from functools import partial
 from typing import Any
 
 from .._plumbing.errors import PolicyError, log
-from ..robots_txt._compose import Part, check_parts
-from .matcher import ServedMatcher
+from ..robots_txt._compose import check_parts
+from .matcher import Edits, ServedMatcher
 
 # How long robots.txt waits for rules before it answers 503, and how long a callable may take.
 RULES_PATIENCE = 5.0
@@ -15,7 +15,7 @@ class RuleSource:
     def __init__(
         self, rules: Any, ttl: float, *, indexable: bool, refuses: bool, throttles: bool, costly: list[str]
     ) -> None:
-        self._compile = partial(ServedMatcher, indexable=indexable, refuses=refuses, throttles=throttles, costly=costly)
+        self.compile = partial(ServedMatcher, indexable=indexable, refuses=refuses, throttles=throttles, costly=costly)
         self.callable = rules if callable(rules) else None
         if isinstance(rules, list | tuple) and any(map(callable, rules)):
             raise PolicyError("rules: a callable must stand alone; have it return the fixed groups too")
@@ -25,19 +25,17 @@ class RuleSource:
 
             self.reloading = Reloading[ServedMatcher]("the robots.txt rules", ttl, hang=RULES_PATIENCE)
 
-    def compile(self, parts: tuple[Part, ...], host: str = "") -> ServedMatcher:
-        return self._compile(parts, host=host)
-
-    def with_edits(self, matcher: ServedMatcher, host: str, edited: tuple[Part, ...]) -> ServedMatcher:
+    def with_edits(self, matcher: ServedMatcher, edits: Edits) -> ServedMatcher:
         """The result is kept on the matcher, so that it goes when the rules in code are replaced."""
-        if not edited:
+        if not any(edits):
             return matcher
-        known = matcher.edited.get(host)
-        if known is None or known[0] != edited:
+        known = matcher.edited.get(edits.host)
+        if known is None or known[0] != edits:
             try:
-                known = edited, self.compile(matcher.parts + edited, host)
+                edited = self.compile(matcher.parts + edits.parts)
             except PolicyError as error:
                 log.error("The edited rules are left out: %s", error)
-                known = edited, matcher
-            matcher.edited[host] = known
+                edited = self.compile(matcher.parts)
+            edited.host, edited.hidden = edits.host, edits.hidden
+            known = matcher.edited[edits.host] = edits, edited
         return known[1]

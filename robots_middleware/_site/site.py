@@ -31,17 +31,17 @@ class Site:
         # Its key in a mapping of hosts, which keeps the sites that share a store apart.
         self.host_key = host_key
         # The rules, if they never change.
-        self.fixed_rules = None if framework.has_editor else settings.rules.fixed
+        self.fixed_rules = None if framework.editor else settings.rules.fixed
 
     # Rules
 
     def rules(self, request: Request, patience: float) -> Steps[ServedMatcher | None]:
         """None if they come from a callable or a database that has never answered."""
         matcher = self.settings.rules.fixed or (yield from self.rules_in_code(request, patience))
-        if matcher is None or not self.framework.has_editor:
+        if matcher is None or self.framework.editor is None:
             return matcher
-        edited = yield from self.framework.edited_rules(request, self.settings.refreshed_at.get("", 0), patience)
-        return edited and self.settings.rules.with_edits(matcher, *edited)
+        edits = yield from self.framework.editor.edits_for(request, self.settings.refreshed_at.get("", 0), patience)
+        return edits and self.settings.rules.with_edits(matcher, edits)
 
     def rules_in_code(self, request: Request, patience: float) -> Steps[ServedMatcher | None]:
         source = self.settings.rules
@@ -79,10 +79,11 @@ class Site:
         from_views = marks_passed_on(request) + request.marks + route_marks
         return in_order(table.for_target(request.target()) + by_type + from_views)
 
-    def marks_expected(self, request: Request, routes: "RouteTable | None" = None) -> Marks:
+    def marks_expected(self, request: Request, matcher: ServedMatcher, routes: "RouteTable | None" = None) -> Marks:
         """Those that are known without running the view. This lists the app's routes, unless they are given."""
         routes = routes or self.framework.table()
-        return self.marks_met(request, "", routes.marks_at(request.app_path, request.host()))
+        hidden = matcher.hidden.marks_at(request.target()) if matcher.hidden else ()
+        return self.marks_met(request, "", routes.marks_at(request.app_path, request.host()) + hidden)
 
     def tags_from(self, marks: Marks) -> Tags:
         return combine(tuple([mark.tags for mark in marks]), (), not self.settings.indexable)

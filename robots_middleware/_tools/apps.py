@@ -96,7 +96,7 @@ class SiteView:
     @cached_property
     def matcher(self) -> ServedMatcher:
         site, in_code = self.site, self._in_code
-        if not site.framework.has_editor:
+        if not site.framework.editor:
             return in_code
         request = site.imagine("/", "", self.mount, self.host)
         request.loop = self._loop
@@ -108,14 +108,14 @@ class SiteView:
     @cached_property
     def published(self) -> ServedMatcher:
         """The rules that crawlers read. They are the app's own, if it has a robots.txt and the policy states none."""
-        return as_published(self.site, self.matcher, self._asking_origin, self.mount, self._loop)
+        return as_published(self.site, self.matcher, self.asking_origin, self.mount, self._loop)
 
     @cached_property
     def published_without_edits(self) -> ServedMatcher:
-        return as_published(self.site, self._in_code, self._asking_origin, self.mount, self._loop)
+        return as_published(self.site, self._in_code, self.asking_origin, self.mount, self._loop)
 
     @property
-    def _asking_origin(self) -> str:
+    def asking_origin(self) -> str:
         scheme = (self.settings.origin or "https").partition("://")[0]
         return f"{scheme}://{self.host or 'localhost'}"
 
@@ -133,7 +133,7 @@ class SiteView:
     @cached_property
     def cached_sitemap(self) -> CachedSitemap:
         sitemap = CachedSitemap(self.plan, self.mount, self.matcher.host)
-        sitemap.asking_origin = self.settings.origin or self._asking_origin
+        sitemap.asking_origin = self.settings.origin or self.asking_origin
         return sitemap
 
     def build(
@@ -177,9 +177,8 @@ class SiteView:
     def explain(self, url: str, agent: str, *, sitemap: bool = True) -> Explanation:
         request = self.site.imagine(url, agent, self.mount, self.host)
         decision = self.engine.bots.explain(request, self.matcher)
-        sources = [
-            (mark.source, ", ".join(map(str, mark.tags))) for mark in self.site.marks_expected(request) if mark.tags
-        ]
+        marks = self.site.marks_expected(request, self.matcher)
+        sources = [(mark.source, ", ".join(map(str, mark.tags))) for mark in marks if mark.tags]
         if not self.settings.indexable:
             sources.append(("indexable=False", "noindex, nofollow"))
         listed, note = self._membership(request.target()) if sitemap else (None, "not built")
@@ -202,12 +201,14 @@ class SiteView:
         except Exception as error:
             return None, f"a source failed: {error!r}"
 
-    def route_tags(self, route: Route) -> Tags:
-        return self.site.tags_from(self.settings.tags.for_target(self.mount + sample(route.pattern)) + route.marks)
+    def route_tags(self, route: Route, matcher: ServedMatcher) -> Tags:
+        target = self.mount + sample(route.pattern)
+        hidden = matcher.hidden.marks_at(target) if matcher.hidden else ()
+        return self.site.tags_from(self.settings.tags.for_target(target) + route.marks + hidden)
 
     def _has_other_tags(self, route: Route) -> bool:
         """Goes by the literal start of each, so it errs towards yes."""
-        own, start = self.route_tags(route), self.mount + route.pattern.partition("*")[0]
+        own, start = self.route_tags(route, self.matcher), self.mount + route.pattern.partition("*")[0]
         if route.pattern.endswith("$") and "*" not in route.pattern:
             return False
         for pattern, mark in self.settings.tags.by_pattern:
@@ -245,7 +246,7 @@ class SiteView:
             why = excluded.reason(target) or (answer and answer.left_out) or unfit or "no source gives it"
             left_out = None if counts[place] else why if self.has_sitemap else "the site has no sitemap"
             own = not route.packages - {self.settings.package}
-            tags = tuple(map(str, self.route_tags(route)))
+            tags = tuple(map(str, self.route_tags(route, self.matcher)))
             reports.append(
                 RouteReport(
                     self.mount + route.template,
@@ -301,10 +302,9 @@ class AppTarget:
         """One view for all the hosts that have the same site and rules. A log may name any number of hosts."""
         host = host or self.host
         engine = self.hosts.choose("https", host)
-        edited = None
-        if engine.site.framework.has_editor:
-            edited = run(engine.site.framework.edited_rules(engine.site.imagine("/", host=host), 0, RULES_PATIENCE))
-        key = engine, edited and edited[0]
+        editor = engine.site.framework.editor
+        edits = editor and run(editor.edits_for(engine.site.imagine("/", host=host), 0, RULES_PATIENCE))
+        key = engine, edits and edits.host
         if key not in self._shared_views:
             self._shared_views[key] = SiteView(engine, host, self.mount, self.running)
         return self._shared_views[key]

@@ -1,31 +1,55 @@
 """Steps into Django's handler, which stands outside all of MIDDLEWARE."""
 
 from collections.abc import Callable
-from typing import Any
 
 from django.core.handlers.base import BaseHandler
 from django.http import HttpRequest, HttpResponseBase
 
-from .._plumbing.request import serving
+from .._engine.engine import TEXT_NAMES, Engine
+from .._engine.outer_layer import tag_from_outside
+from .._plumbing.request import MET, Request, serving
+from .._plumbing.waiting import Steps, run, run_async
 from .._site.framework import Framework
-from ._project import DjangoFramework
+from . import _responses
+from ._project import DjangoFramework, project_hosts
 
-# Called with each request. It returns the function that is called with the response, and may replace that.
-Watcher = Callable[[HttpRequest], Callable[[HttpResponseBase], HttpResponseBase]]
+Finish = Callable[[HttpResponseBase], HttpResponseBase]
+# Run for each request. Its result is called with the response, and may replace that.
+Watcher = Callable[[HttpRequest], Steps[Finish]]
 
 
-def watch(handler: BaseHandler, watcher: Watcher) -> None:
+def _watch(handler: BaseHandler, watcher: Watcher) -> None:
     get_response, get_response_async = handler.get_response, handler.get_response_async
 
     def watched(request: HttpRequest) -> HttpResponseBase:
-        finish = watcher(request)
+        finish = run(watcher(request))
         return finish(get_response(request))
 
     async def watched_async(request: HttpRequest) -> HttpResponseBase:
-        finish = watcher(request)
+        finish = await run_async(watcher(request))
         return finish(await get_response_async(request))
 
     vars(handler).update(get_response=watched, get_response_async=watched_async)
+
+
+def tag_outer_responses(handler: BaseHandler, translate: Callable[[HttpRequest], Request]) -> None:
+    """Middleware that stands above ours, such as WhiteNoise or a cache, answers some requests by itself."""
+
+    def watcher(native: HttpRequest) -> Steps[Finish]:
+        met: list[Engine] = []
+        native.META[MET] = met.append
+        hosts = project_hosts()
+        if editor := hosts.by_host["*"].site.framework.editor:
+            yield from editor.catch_up(translate(native))
+
+        def finish(response: HttpResponseBase) -> HttpResponseBase:
+            headers = _responses.headers_for_tagging(response)
+            tagged = tag_from_outside(hosts, translate(native), met, response.status_code, headers, TEXT_NAMES)
+            return response if tagged is None else _responses.with_tags(response, tagged)
+
+        return finish
+
+    _watch(handler, watcher)
 
 
 class WrappedDjango(DjangoFramework):
@@ -35,10 +59,11 @@ class WrappedDjango(DjangoFramework):
 
     def __init__(self, handler: BaseHandler) -> None:
         super().__init__()
-        self.app, self.has_editor, self.edited = None, False, None
-        watch(handler, self._note_request)
+        self.app = self.editor = None
+        _watch(handler, self._note_request)
 
-    def _note_request(self, native: HttpRequest) -> Callable[[Any], Any]:
+    def _note_request(self, native: HttpRequest) -> Steps[Finish]:
+        yield from ()
         request = serving.get()
         if request is None or request.site.framework is not self:
             return lambda response: response

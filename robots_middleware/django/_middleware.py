@@ -87,15 +87,15 @@ class RobotsMiddleware:
         project_hosts()  # A mistaken ROBOTS_POLICY stops the server from starting.
         is_outermost = settings.MIDDLEWARE[:1] == ["robots_middleware.django.RobotsMiddleware"]
         if not is_outermost and (handler := calling_object(lambda caller: isinstance(caller, BaseHandler))):
-            from ._handlers import watch
+            from ._handlers import tag_outer_responses
 
-            watch(handler, _tag_from_outside)
+            tag_outer_responses(handler, _translate)
 
     def __call__(self, native: HttpRequest) -> Any:
         if self._is_async:
             return self._call_async(native)
         request, engine = _begin(native)
-        own = engine.decide(request)
+        own = editor.decide(engine, request) if (editor := engine.site.framework.editor) else engine.decide(request)
         if own is not None and not isinstance(own, Response):
             own = run(own)
         token = serving.set(request)
@@ -122,7 +122,7 @@ class RobotsMiddleware:
         token = None
         in_progress.append(None)
         try:
-            own = engine.decide(request)
+            own = editor.decide(engine, request) if (editor := engine.site.framework.editor) else engine.decide(request)
             if own is not None and not isinstance(own, Response):
                 own = await run_async(own)
             token = serving.set(request)
@@ -182,17 +182,3 @@ def _finish(engine: Engine, request: Request, response: HttpResponseBase) -> Htt
     if request.end:
         _responses.follow_to_the_end(response, request.end)
     return response
-
-
-def _tag_from_outside(native: HttpRequest) -> Callable[[HttpResponseBase], HttpResponseBase]:
-    from .._engine.outer_layer import tag_from_outside
-
-    met: list[Engine] = []
-    native.META[MET] = met.append
-
-    def finish(response: HttpResponseBase) -> HttpResponseBase:
-        headers = _responses.headers_for_tagging(response)
-        tagged = tag_from_outside(project_hosts(), _translate(native), met, response.status_code, headers, TEXT_NAMES)
-        return response if tagged is None else _responses.with_tags(response, tagged)
-
-    return finish

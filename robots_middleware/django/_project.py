@@ -20,11 +20,9 @@ from django.utils.module_loading import import_string
 from .._engine.engine import Engine
 from .._plumbing.errors import PolicyError
 from .._plumbing.request import Request
-from .._plumbing.waiting import Steps
 from .._site.framework import Framework
 from .._site.hosts import Hosts
 from ..policy import Policy, attach
-from ..robots_txt._compose import Part
 from ..tags._marks import Mark, Marks
 from ._route_marks import forget, look_up_marks, match_marks
 from ._tree import view_class
@@ -104,9 +102,8 @@ class DjangoFramework(Framework):
         # Django makes the app from the settings, so `entry` makes one too. By whether it speaks ASGI.
         self.app, self._handlers = settings, dict[bool, Any]()
         self.mount = settings.FORCE_SCRIPT_NAME or ""
-        self.has_editor = apps.is_installed(EDITOR_APP)
-        editor: Any = apps.get_app_config("robots_editor") if self.has_editor else None
-        self.edited = editor and editor.new_cache()
+        if apps.is_installed(EDITOR_APP):
+            self.editor = import_string(f"{EDITOR_APP}._saved.SavedEdits")()
 
     def is_replaced_by(self, other: Framework) -> bool:
         return type(other) is type(self) is DjangoFramework
@@ -119,9 +116,10 @@ class DjangoFramework(Framework):
 
     def route_marks(self, request: Request) -> Marks:
         native = request.matched
+        hidden: Marks = self.editor.marks_for(request) if self.editor else ()
         if native is not None and native.resolver_match is not None:
-            return match_marks(native.resolver_match, native.method)
-        return self._look_up_once(request, _look_up)
+            return match_marks(native.resolver_match, native.method) + hidden
+        return self._look_up_once(request, _look_up) + hidden
 
     def routed_view(self, request: Request) -> object:
         match = request.matched and request.matched.resolver_match
@@ -176,16 +174,6 @@ class DjangoFramework(Framework):
     def must_load_inline(self) -> bool:
         # Above the views, only a TestCase has a transaction open, and its rows are invisible to other threads.
         return in_transaction()
-
-    def edited_rules(
-        self, request: Request, refreshed_at: float, patience: float
-    ) -> Steps[tuple[str, tuple[Part, ...]] | None]:
-        return self.edited.for_request(  # type: ignore[no-any-return]
-            request, max(self.edited_at, refreshed_at), patience
-        )
-
-    def edited_hosts(self) -> Iterable[str]:
-        return filter(None, self.edited.load()) if self.edited else ()
 
     def static_prefixes(self) -> Iterable[str]:
         url = urlsplit(settings.STATIC_URL or "")

@@ -16,7 +16,7 @@ from ._entries import Url
 from ._formats import FeedItem
 from ._locations import MAX_URL_LENGTH, Unusable, is_simple_path, media_url, split_location
 from ._options import Sitemap
-from ._report import DUPLICATE, EXPIRED, HIDDEN, MOST_LANGUAGES, NOINDEX, Report
+from ._report import BY_STAFF, DUPLICATE, EXPIRED, HIDDEN, MOST_LANGUAGES, NOINDEX, Report
 from ._snapshot import File, Fingerprint, Portion, Snapshot, compress
 
 MAX_NEWS_URLS = 1000
@@ -26,6 +26,7 @@ FEED_LENGTH = 50
 DUPLICATE_MEMORY = 100_000
 # A year outside these stands for "unknown" or "never". Search Console is reported to reject the early ones.
 FIRST_YEAR, LAST_YEAR = 1970, 2999
+_UNINDEXED = NOINDEX, EXPIRED, BY_STAFF
 _UNDATED = datetime.min.replace(tzinfo=UTC)
 
 
@@ -140,7 +141,7 @@ class Builder:
     def _locate_image(self, loc: object) -> str | None:
         url = self._locate_media(loc) or ""
         is_ours = url.startswith(f"{self._origin}/")
-        is_hidden = is_ours and self.excluded.reason(routed(url.removeprefix(self._origin))) in (NOINDEX, EXPIRED)
+        is_hidden = is_ours and self.excluded.reason(routed(url.removeprefix(self._origin))) in _UNINDEXED
         return None if is_hidden else url or None
 
     def _locate_alternate(self, loc: object) -> str | None:

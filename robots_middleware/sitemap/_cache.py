@@ -62,6 +62,11 @@ class CachedSitemap:
         """The stored snapshot's name. Changing how it is made would orphan the snapshots that users have."""
         return digest("\n".join([self._identity, *self._plan.source_names()]).encode())[:16]
 
+    @property
+    def _edited_at(self) -> float:
+        editor = self._site.framework.editor
+        return float(editor.saved_at) if editor else 0
+
     # Serving
 
     def file(
@@ -92,7 +97,7 @@ class CachedSitemap:
         """Begin a build if one is due. A request waits for it only if it has nothing recent to serve, or if this
         very process called refresh() or saved an edit, and so should see the result."""
         asked, settings, framework = clock.now(), self._site.settings, self._site.framework
-        changed_here = max([*settings.refreshed_at.values(), framework.edited_at])
+        changed_here = max([*settings.refreshed_at.values(), self._edited_at])
         while self.due(wanted):
             attempt = self._loader.begin(
                 lambda progress: self._renew(matcher, loop, progress),
@@ -118,7 +123,7 @@ class CachedSitemap:
 
     def _lacks_own_change(self, wanted: Fingerprint) -> bool:
         snapshot = self.snapshot
-        if snapshot and not snapshot.fits(wanted) and snapshot.latest_start < self._site.framework.edited_at:
+        if snapshot and not snapshot.fits(wanted) and snapshot.latest_start < self._edited_at:
             return True
         return bool(snapshot and _refreshed_since(snapshot, self._site.settings.refreshed_at))
 

@@ -14,7 +14,7 @@ from ._build import Exclusion
 from ._collect import listing_of
 from ._formats import ALTERNATE, ENTRY_LINE, unescape_url
 from ._plan import SitemapPlan
-from ._report import COSTLY, DISALLOWED, EXPIRED, NOINDEX
+from ._report import BY_STAFF, COSTLY, DISALLOWED, EXPIRED, NOINDEX
 from ._snapshot import File, Fingerprint, compress
 
 
@@ -29,6 +29,7 @@ def fingerprint(plan: SitemapPlan, matcher: ServedMatcher) -> Fingerprint:
     tags = [(pattern, list(map(str, mark.tags))) for pattern, mark in site.settings.tags.by_pattern]
     tags += [(kind, [str(t) for mark in marks for t in mark.tags]) for kind, marks in _hiding_media_types(site).items()]
     tags += [(pattern, [EXPIRED]) for pattern, mark in site.settings.tags.by_pattern if has_expired(mark.tags)]
+    tags += [(pattern, [BY_STAFF]) for pattern in (matcher.hidden.patterns if matcher.hidden else ())]
     shape = [options._discover and "by asking", sorted(options._formats), options._max_urls, options._max_bytes]
     routes = [
         (route.pattern, [str(tag) for mark in route.marks for tag in mark.tags], bool(listing))
@@ -47,6 +48,8 @@ def exclusion(site: Site, matcher: ServedMatcher, mount: str) -> Exclusion:
     for pattern, mark in site.settings.tags.by_pattern:
         if bears_on_indexing(mark.tags):
             suspects += routed_spellings(pattern)
+    for pattern in matcher.hidden.patterns if matcher.hidden else ():
+        suspects += routed_spellings(pattern)
     for pattern in routes.hiding:
         suspects += [mount + pattern, f"{mount}{pattern.removesuffix('$')}?"]
     if _hiding_media_types(site):
@@ -54,9 +57,11 @@ def exclusion(site: Site, matcher: ServedMatcher, mount: str) -> Exclusion:
     host = host_of(site.settings.origin or UNKNOWN_ORIGIN)
 
     def reason(target: str) -> str | None:
+        if matcher.hidden and matcher.hidden.marks_at(target):
+            return BY_STAFF
         if not any(section.allows(target) for section in sections):
             return COSTLY if any(section.allows(target) for section in without_costly) else DISALLOWED
-        tags = site.tags_from(site.marks_expected(site.imagine(target, "", mount, host), routes))
+        tags = site.tags_from(site.marks_expected(site.imagine(target, "", mount, host), matcher, routes))
         return NOINDEX if is_noindex(tags) else EXPIRED if has_expired(tags) else None
 
     return Exclusion(PatternIndex((pattern, True) for pattern in suspects).matches, reason)

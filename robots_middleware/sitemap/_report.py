@@ -9,8 +9,9 @@ from .._plumbing.errors import log
 NOINDEX, DISALLOWED, DUPLICATE = "noindex", "disallowed by robots.txt", "a duplicate"
 EXPIRED = "past its unavailable_after"
 COSTLY = "costly, and so disallowed"
+BY_STAFF = "hidden in the editor"
 # The policy itself hides these.
-HIDDEN = NOINDEX, DISALLOWED, EXPIRED, COSTLY
+HIDDEN = NOINDEX, DISALLOWED, EXPIRED, COSTLY, BY_STAFF
 MOST_LANGUAGES = 1000
 
 

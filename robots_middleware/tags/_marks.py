@@ -31,6 +31,7 @@ class Level(IntEnum):
     CLASS = 3
     VIEW = 4
     ADD_TAGS = 5
+    EDITOR = 6
 
 
 class Mark:

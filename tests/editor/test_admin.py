@@ -1,6 +1,5 @@
 """The editing page."""
 
-import html
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -13,35 +12,15 @@ from django.urls import set_script_prefix
 from robots_middleware import Group, Policy, Sitemap, bots, cli
 
 from ..support.clients import ORIGIN
-from .conftest import ADD
-
-STAR = "User-agent: *\r\n"
-CLOSE = f"{STAR}Disallow: /"
-
-
-def page_of(row):
-    return f"/admin/robots_editor/robotstext/{row.pk}/change/"
-
-
-def words(response, section):
-    markup = response.content.decode().partition(f'id="robots-{section}"')[2].partition('class="module')[0]
-    return html.unescape(" ".join(re.sub("<[^>]*>?", " ", f"<{markup}").split()))
-
-
-def confirmation(response):
-    return re.search(r'name="confirm"[^>]* value="(.*?)"', response.content.decode())[1]
-
-
-def in_form(response):
-    return html.unescape(re.search(r"(?s)<textarea[^>]*>\n(.*)</textarea>", response.content.decode())[1])
+from .conftest import ADD, CLOSE, STAR, confirmation, in_form, page_of, words
 
 
 def test_a_harmless_save_goes_through_and_says_what_it_did(staff, texts):
     client = staff()
-    text = "User-agent: GPTBot\r\nDisallow: /\r\nUser-agent: all\r\nDisallow: /x"
+    text = "User-agent: GPTBot\r\nDisallow: /\r\nUser-agent: bingbot\r\nDisallow: /x"
     page = client.post(ADD, {"host": " WWW.Site.Test ", "text": text}, follow=True).content.decode()
     assert (texts.get().host, texts.get().text) == ("www.site.test", text.replace("\r", ""))
-    for told in ("GPTBot loses the whole site (2 of 2", "//www.site.test/robots.txt?fresh=", "Line 3: No crawler is"):
+    for told in ("GPTBot loses", "//www.site.test/robots.txt?fresh=", "Line 3: bingbot has its own"):
         assert told in page
 
 
@@ -56,7 +35,8 @@ def test_history_shows_differences_to_a_viewer_and_restoring_keeps_the_typing(st
     link = re.search(r'href="([^"]*restore=(\d+))', client.get(history).content.decode())
     assert f'action="{page_of(row)}"' in client.get(link[1]).content.decode()
     restoring = client.post(page_of(row), {"text": "# typed", "base_version": 2, "_restore": link[2]})
-    assert (in_form(restoring), words(restoring, "replaced")) == ("# first\n", "What you had typed # typed")
+    assert in_form(restoring) == "# first\n"
+    assert "dropped from the form -Block: SEO tools (a ticked box) -# <second> +# typed" in words(restoring, "replaced")
     saved = client.post(link[1], {"text": "# first\n# more", "base_version": 2, "_continue": 1}, follow=True)
     assert (in_form(saved), texts.get().blocked) == ("# first\n# more", "")
 
@@ -67,7 +47,7 @@ def test_preview_findings_and_tester_work_on_unsaved_text(staff, texts):
     assert (page.status_code, texts.count(), in_form(page)) == (200, 0, text)
     findings = words(page, "findings")
     levels = ["warning", "warning", "error", *["warning"] * 7]
-    assert re.findall(r"Line (\d+), (\w+)", findings) == [(str(n), level) for n, level in enumerate(levels, 2)]
+    assert {int(n): level for n, level in re.findall(r"Line (\d+), (\w+)", findings)} == dict(enumerate(levels, 2))
     assert not re.search(r"\w\(|@noindex", findings)
     assert "Disallow: /cart/ User-agent: GPTBot Disallow: /blog Allow: nope" in words(page, "preview")
     assert re.search("Disallowed for GPTBot: /blog/1 on site.test .* on line 3 .* refuses it", words(page, "result"))
@@ -99,8 +79,11 @@ def test_the_tester_takes_a_url_as_people_paste_it(staff, texts, configure, type
 @pytest.mark.parametrize(
     ("text", "told"),
     [
-        (f"{STAR}Disallow: /a", "more lose /a (1 of 2 listed URLs)"),
-        ("User-agent: DuckDuckBot\nDisallow: /b", "DuckDuckBot loses /b (1 of 2 listed URLs)"),
+        (f"{STAR}Disallow: /a", "1 of 2 listed pages will be disallowed for Googlebot, bingbot and"),
+        (
+            "User-agent: DuckDuckBot\nDisallow: /b",
+            "1 of 2 listed pages will be disallowed for DuckDuckBot. For example: /b",
+        ),
         (CLOSE, "lose the whole site"),
         (f"{STAR}Disallow: /$", "lose the home page"),
         ("Disallow: /private/", "No crawler would be treated differently"),
@@ -110,7 +93,13 @@ def test_a_grave_save_is_held_until_that_exact_text_is_confirmed(staff, texts, t
     client = staff()
     held = client.post(ADD, {"text": text})
     assert (told in words(held, "changes"), texts.count()) == (True, 0)
-    for other in ({"text": f"{text}\n{CLOSE}"}, {"blocked": ["seo"]}, {"host": "site.test"}, {"confirm": "on"}):
+    for other in (
+        {"text": f"{text}\n{CLOSE}"},
+        {"blocked": ["seo"]},
+        {"hidden": "/x"},
+        {"host": "site.test"},
+        {"confirm": "on"},
+    ):
         assert client.post(ADD, {"text": text, "confirm": confirmation(held)} | other).status_code == 200
     assert client.post(ADD, {"text": text, "confirm": confirmation(held)}).status_code == 302
 
@@ -141,7 +130,7 @@ def test_emptying_a_text_is_held_if_a_wider_one_then_closes_the_host(staff, text
 def test_a_rule_that_spells_a_listed_page_otherwise_is_held(staff, texts, configure, listed, rule):
     configure(ROBOTS_POLICY=Policy(origin=ORIGIN, sitemap=Sitemap(["/", listed])))
     page = staff().post(ADD, {"text": f"{STAR}Disallow: {rule}"})
-    assert ("1 listed URL(s) would leave" in words(page, "changes"), texts.count()) == (True, 0)
+    assert ("1 of 2 listed pages" in words(page, "changes"), texts.count()) == (True, 0)
 
 
 def test_a_login_that_has_ended_loses_no_typing_and_a_forged_save_is_only_previewed(staff, texts):
@@ -167,7 +156,7 @@ def test_a_login_that_has_ended_loses_no_typing_and_a_forged_save_is_only_previe
 def test_a_text_for_all_hosts_is_checked_on_every_live_host(staff, texts, configure):
     configure(ROBOTS_POLICY={"live.test": Policy(), "*": Policy(indexable=False)})
     client = staff()
-    assert "[live.test] Googlebot" in words(client.post(ADD, {"text": CLOSE}), "changes")
+    assert "On live.test: The whole site" in words(client.post(ADD, {"text": CLOSE}), "changes")
     assert client.post(ADD, {"host": "staging.test", "text": CLOSE}).status_code == 302
 
 
@@ -178,7 +167,7 @@ def test_pages_that_cannot_be_counted_hold_the_save_and_a_prebuilt_sitemap_is_on
     assert "were not counted" in words(client.post(ADD, fields), "changes")
     cli.run(["build"], program="test", app=client.handler)
     urls.clear()
-    assert "(1 of 2 listed URLs)" in words(client.post(ADD, fields), "changes")
+    assert "1 of 2 listed pages" in words(client.post(ADD, fields), "changes")
 
 
 def test_choices_are_stored_as_purposes(staff, texts, configure):
@@ -186,7 +175,7 @@ def test_choices_are_stored_as_purposes(staff, texts, configure):
     client = staff()
     assert words(client.get(ADD), "choices").count("Other rules block these already") == 1
     assert client.post(ADD, {"blocked": ["ai-assistant", "ai-search", "ai-training", "seo"]}).status_code == 302
-    assert tuple(texts.get().content) == ("", "ai-training,ai-search,ai-assistant,seo")
+    assert tuple(texts.get().content) == ("", "ai-training,ai-search,ai-assistant,seo", "")
     names = [*bots.AI, *bots.SEO, *bots.SEARCH]
     assert {name for name in names if policy.explain("/", name).allowed} == bots.SEARCH
 
@@ -197,7 +186,10 @@ def test_the_second_of_two_editors_is_shown_the_firsts_text(staff, texts):
     previewed = second.post(page_of(row), {"text": "# second", "base_version": 1, "_preview": "1"})
     assert 'name="base_version" value="1"' in previewed.content.decode()
     refused = second.post(page_of(row), {"text": "# second", "base_version": 1})
-    assert ("Theirs is: # <first>" in words(refused, "conflict"), in_form(refused)) == (True, "# second")
+    assert (
+        "Someone else saved" in words(refused, "conflict") and "rules are: # <first>" in words(refused, "conflict"),
+        in_form(refused),
+    ) == (True, "# second")
     assert texts.get().text == "# <first>"
     assert 'name="base_version" value="2"' in refused.content.decode()
 
@@ -235,15 +227,15 @@ def test_with_the_database_down_or_not_migrated_the_typing_is_kept(staff, texts)
     def fail(*query):
         raise OperationalError("the database is down")
 
-    row, client, fields = texts.create(), staff(), {"text": "# <typed>", "base_version": 1, "blocked": ["seo"]}
+    row, client, fields = texts.create(), staff(), {"text": "# <typed>", "hidden": "/x", "blocked": ["seo"]}
     with connection.execute_wrapper(fail):
         pages = [client.post(page_of(row), fields)]
     call_command("migrate", "robots_editor", "0001", verbosity=0)
     pages.append(client.post(page_of(row), fields))
     call_command("migrate", "robots_editor", verbosity=0)
-    assert [(page.status_code, in_form(page), b'value="seo"' in page.content) for page in pages] == [
-        (503, "# <typed>", True)
-    ] * 2
+    for page in pages:
+        assert (page.status_code, in_form(page), in_form(page, "hidden")) == (503, "# <typed>", "/x")
+        assert b'value="seo"' in page.content
 
 
 @pytest.mark.parametrize(
@@ -267,6 +259,8 @@ def test_permissions(staff, texts):
     viewer, editor = staff("viewer", ["view"]), staff()
     assert "# rules" in words(viewer.get(page_of(row)), "preview")
     assert viewer.post(page_of(row), {"text": "", "base_version": 1}).status_code == 403
+    tested = viewer.post(page_of(row), {"text": CLOSE, "hidden": "/", "test_url": "/a", "_preview": 1})
+    assert "Not hidden. Nothing that is known here marks it noindex. Allowed for" in words(tested, "result")
     assert staff("nobody", []).get(page_of(row)).status_code == 403
     delete = page_of(row).replace("change", "delete")
     assert ("empty the text" in editor.post(delete, {"post": "yes"}, follow=True).content.decode(), texts.count()) == (

@@ -65,7 +65,7 @@ def test_choosing_confirming_and_restoring(example):
     page = example(viewport={"width": 1100, "height": 800})
     page.get_by_label("SEO tools").check()
     assert "Saved. " in save(page, "# first")
-    assert "lose /posts/ (2 of 3 listed URLs)" in save(page, "User-agent: *\nDisallow: /posts/")
+    assert "2 of 3 listed pages will be disallowed" in save(page, "User-agent: *\nDisallow: /posts/")
     picture(page, "held")
     page.check("#id_confirm")
     assert "Not saved yet" in save(page, "User-agent: *\nDisallow: /")
@@ -84,10 +84,46 @@ def test_choosing_confirming_and_restoring(example):
     picture(page, "history")
 
 
-@pytest.mark.parametrize("detour", ["history", "preview", "no cache"])
+def test_hiding_a_page_on_a_phone_by_keyboard_alone(example):
+    def reach(selector):
+        for _ in range(60):
+            if page.locator(f"{selector}:focus").count():
+                return
+            page.keyboard.press("Tab")
+        raise AssertionError(f"Tab does not reach {selector}")
+
+    def press_enter():
+        with page.expect_navigation():
+            page.keyboard.press("Enter")
+
+    page = example(viewport=PHONE, java_script_enabled=True)
+    reach("#id_host")
+    page.keyboard.type("127.0.0.1")
+    reach("#id_hidden")
+    page.keyboard.type(f"{page.url.partition('/admin')[0]}/posts/hello")
+    reach("[name=blocked]")
+    press_enter()
+    assert "This is a preview" in page.inner_text("#main")
+    reach("[name=_replace]")
+    press_enter()
+    assert "1 of 3 listed pages will leave search results" in page.inner_text("#robots-changes")
+    assert (page.input_value("#id_hidden"), width(page)) == ("/posts/hello$", PHONE["width"])
+    picture(page, "hiding-on-a-phone")
+    reach("#id_confirm")
+    page.keyboard.press("Space")
+    page.keyboard.press("Tab")
+    press_enter()
+    assert page.goto("/posts/hello").headers["x-robots-tag"] == "noindex"
+    page.goto(ADD)
+    page.click("#robots-host-help a:text('127.0.0.1')")
+    page.fill("#id_hidden", "")
+    assert "1 page will be listed again" in save(page, "")
+
+
+@pytest.mark.parametrize("detour", ["history", "preview", "no cache", "reload in the other tab"])
 def test_going_back_keeps_the_typing_and_overwrites_no_other_save(example, detour):
     mine = example()
-    save(mine, "# old", f"back{len(detour)}{detour[0]}.test")
+    save(mine, "# old", f"back{len(detour)}{detour[0]}.blog.example")
     mine.fill("#id_text", "# mine")
     if detour == "preview":
         mine.click("[name=_preview]")
@@ -95,6 +131,9 @@ def test_going_back_keeps_the_typing_and_overwrites_no_other_save(example, detou
     theirs = mine.context.new_page()
     theirs.goto(mine.url.replace("history/", "change/"))
     save(theirs, "# theirs")
+    if detour == "reload in the other tab":
+        theirs.go_back()
+        theirs.reload()
     if detour == "no cache":
         mine.context.new_cdp_session(mine).send("Network.clearBrowserCache")
     mine.go_back()

@@ -6,46 +6,21 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
-from django.core.handlers.asgi import ASGIHandler
 from django.core.handlers.wsgi import WSGIHandler
 from django.core.management import call_command
 from django.db import OperationalError, connection, transaction
-from django.db.backends.signals import connection_created
+from django.db.migrations.loader import MigrationLoader
 from django.test import Client as DjangoClient
 
 from robots_middleware import Group, Policy
 from robots_middleware._site.matcher import ServedMatcher
-from robots_middleware.django.editor import _cache
+from robots_middleware.django.editor import _saved
 
 from ..support.clients import GOOGLEBOT, GPTBOT, ORIGIN, Client, eventually
 from ..support.servers import app_server
 from .conftest import ADD
 
 BAN = "User-agent: GPTBot\nDisallow: /\n"
-
-
-@pytest.fixture(params=[WSGIHandler, ASGIHandler])
-def make_client(request, texts):
-    return lambda: Client(request.param())
-
-
-@pytest.fixture
-def on_query():
-    """Runs a function before each query on any connection that is opened from now on."""
-    hooks = []
-
-    def wrapper(execute, *query):
-        for hook in hooks:
-            hook()
-        return execute(*query)
-
-    def install(connection, **signal):
-        connection.execute_wrappers.append(wrapper)
-
-    connection_created.connect(install)
-    yield hooks
-    hooks.clear()
-    connection_created.disconnect(install)
 
 
 def test_a_save_feeds_the_file_enforcement_and_the_sitemap_at_once(make_client, texts):
@@ -69,7 +44,7 @@ def test_a_hosts_text_is_added_to_the_text_for_all(make_client, texts):
 
 
 def test_a_warm_request_makes_no_query(texts, on_query, monkeypatch):
-    monkeypatch.setattr(_cache, "SECONDS", 3600)
+    monkeypatch.setattr(_saved, "SECONDS", 3600)
     queries = []
     on_query.append(lambda: queries.append(1))
     client = Client(WSGIHandler())
@@ -81,7 +56,7 @@ def test_a_warm_request_makes_no_query(texts, on_query, monkeypatch):
 def test_another_workers_save_arrives_and_outlasts_a_database_failure(
     make_client, texts, on_query, monkeypatch, caplog
 ):
-    monkeypatch.setattr(_cache, "SECONDS", 0.05)
+    monkeypatch.setattr(_saved, "SECONDS", 0.05)
     client = make_client()
     assert "GPTBot" not in client.get("/robots.txt").text
     texts.bulk_create([texts.model(text=BAN)])  # sends no signal here, like a save in another process
@@ -108,13 +83,18 @@ def test_inside_a_test_cases_transaction(texts):
         assert BAN.encode() in DjangoClient().get("/robots.txt").content
 
 
-def test_the_migrations_match_the_models_and_version_1_rows_open(texts):
+@pytest.mark.parametrize("earlier", ["0001_initial", "0002_choices"])
+def test_the_migrations_match_the_models_and_an_earlier_release_can_still_save(texts, earlier):
     call_command("makemigrations", "robots_editor", check=True, dry_run=True, verbosity=0)
-    call_command("migrate", "robots_editor", "0001", verbosity=0)
-    with connection.cursor() as cursor:
-        cursor.execute("INSERT INTO robots_editor_robotstext (host, text, version) VALUES ('', %s, 1)", [BAN])
-    call_command("migrate", "robots_editor", verbosity=0)
-    assert BAN in Client(WSGIHandler()).get("/robots.txt").text
+    models = MigrationLoader(connection).project_state(("robots_editor", earlier)).apps.all_models["robots_editor"]
+    texts.bulk_create([texts.model(hidden="/a")])
+    row = models["robotstext"].objects.get()
+    row.text = BAN
+    row.save()
+    for model in models.values():
+        model.objects.create(host="other.test", text="# new")
+    client = Client(WSGIHandler())
+    assert (BAN in client.get("/robots.txt").text, client.get("/a", GOOGLEBOT).tags) == (True, ["noindex"])
 
 
 def test_rules_that_were_reloaded_are_not_kept(texts, configure):
@@ -149,6 +129,8 @@ def test_a_save_reaches_every_worker(tmp_path):
 
         assert statuses() == {200}
         assert post("/admin/login/", username="admin", password=re.search(r"password (\S+)", server.log())[1]) == 302
-        assert post(ADD, blocked="seo") == 302
+        assert post(ADD, blocked="seo", hidden="/no-page$") == 302
         eventually(lambda: statuses() == {403})
+        tags = (httpx.get(f"{server.url}/no-page", headers={"User-Agent": GOOGLEBOT}) for _ in range(20))
+        assert {response.headers.get("X-Robots-Tag") for response in tags} == {"noindex"}
         assert len(set(re.findall(r"<(\d+)> 403", server.log()))) > 1

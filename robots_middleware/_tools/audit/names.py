@@ -14,7 +14,7 @@ _EVERYONE = re.compile(r"(all|any|every)(one|body)?( ?(ro)?bots?| ?crawlers?| se
 _ALL_AI = re.compile(r"(all )?(ai|llms?)([ _-]?(bots?|crawlers?|agents?|scrapers?))?")
 _AI_CRAWLERS = ("GPTBot", "ClaudeBot", "Google-Extended", "CCBot")
 # Companies and products, which people write in place of their crawlers' names.
-_CRAWLERS_OF = {
+CRAWLERS_OF = {
     **dict.fromkeys(["chatgpt", "chat gpt", "openai", "open ai", "gpt"], ("GPTBot", "OAI-SearchBot", "ChatGPT-User")),
     **dict.fromkeys(["claude", "anthropic"], ("ClaudeBot", "Claude-SearchBot", "Claude-User")),
     **dict.fromkeys(["gemini", "bard"], ("Google-Extended",)),
@@ -60,7 +60,7 @@ def name_problem(value: str) -> str | None:
         return f"No crawler is called '{plain}'. To mean them all, w{_write_names('*')[1:]}"
     if _ALL_AI.fullmatch(plain.lower()):
         return f"No name stands for all AI crawlers. {_write_names(*_AI_CRAWLERS)}"
-    if crawlers := _CRAWLERS_OF.get(plain.lower()):
+    if crawlers := CRAWLERS_OF.get(plain.lower()):
         return f"'{plain}' is not the name of a crawler. {_write_names(*crawlers)}"
     if several := _several_names(plain):
         return f"Only the first name in '{value:.60}' counts. {_write_names(*several)}"

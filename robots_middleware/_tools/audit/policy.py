@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from urllib.parse import unquote
 
 from ..._site.matcher import ServedMatcher
@@ -24,9 +24,15 @@ _ROUTE_ARGUMENT = re.compile(r"(?<=/)(?:\{[\w:]+\}|<[\w:]+>)")
 
 
 def check_policy(
-    view: SiteView, matcher: ServedMatcher | None, note: Callable[[str], object] = lambda text: None
+    view: SiteView,
+    matcher: ServedMatcher | None,
+    note: Callable[[str], object] = lambda text: None,
+    pages: Iterable[str] = (),
 ) -> Iterator[Finding]:
-    """Runs none of the user's callables. Without a matcher, the checks that need the rules are left out."""
+    """Runs none of the user's callables. Without a matcher, the checks that need the rules are left out.
+
+    `pages` are targets that are known to exist, besides the routes.
+    """
     site, settings, mount = view.site, view.settings, view.mount
     if settings.indexable and settings.origin is None:
         message = "Absolute URLs take each request's scheme and host, which a proxy may have changed."
@@ -38,22 +44,17 @@ def check_policy(
     yield from _check_marks()
     if matcher is None:
         return
-    in_files = [finding for part in matcher.parts if isinstance(part, RobotsTxt) for finding in check_syntax(part)]
-    yield from in_files
-    # A file's mistakes are reported at the file's own lines. What is left came from a Group.
-    known = {(finding.id, finding.message) for finding in in_files}
+    files = [part for part in matcher.parts if isinstance(part, RobotsTxt)]
+    yield from (finding for file in files for finding in check_syntax(file))
+    # A file's mistakes are reported at its own lines, and not again as they are served. The rest came from a Group.
+    known = {(f.id, f.message) for file in files for f in check_syntax(RobotsTxt.parse(file.render()))}
     yield from (f for f in check_syntax(named(matcher.text, SERVED), note) if (f.id, f.message) not in known)
     assets = [mount + prefix for prefix in site.framework.static_prefixes()]
     yield from check_meaning(matcher, SERVED, live=settings.indexable, assets=assets, note=note)
-    yield from _check_hidden_noindex(view, matcher)
+    yield from _check_hidden_noindex(view, matcher, pages)
     yield from _check_route_syntax(matcher)
     yield from _check_languages(view, matcher)
     yield from check_sitemaps_open(matcher, SERVED, [f"{mount}/sitemap.xml"] if view.has_sitemap else [])
-
-
-def _is_noindex(view: SiteView, target: str) -> bool:
-    site = view.site
-    return is_noindex(site.tags_from(site.marks_expected(site.imagine(target, "", view.mount), view.route_table)))
 
 
 def _check_all_noindex(view: SiteView) -> Iterator[Finding]:
@@ -79,19 +80,27 @@ def _check_marks() -> Iterator[Finding]:
     return (Finding("mark-unused", source, problem[0].upper() + problem[1:]) for source, problem in unused_marks())
 
 
-def _check_hidden_noindex(view: SiteView, matcher: ServedMatcher) -> Iterator[Finding]:
-    site, section, routes = view.site, section_of(matcher, "Googlebot"), view.route_table.routes
-    hidden = [(view.mount + sample(r.pattern), r.template) for r in routes if is_noindex(view.route_tags(r))]
-    patterns = [pattern for pattern, _ in site.settings.tags.by_pattern]
-    patterns += [pattern for pattern, rule in section.patterns() if not rule.allow]
-    hidden += [(sample(p), p) for p in patterns if _is_noindex(view, sample(p))]
+def _check_hidden_noindex(view: SiteView, matcher: ServedMatcher, pages: Iterable[str]) -> Iterator[Finding]:
+    site, routes, by_staff = view.site, view.route_table.routes, matcher.hidden
+    sections = list(dict.fromkeys(section_of(matcher, engine) for engine in MAIN_ENGINES))
+
+    def is_hidden(target: str) -> bool:
+        marks = site.marks_expected(site.imagine(target, "", view.mount), matcher, view.route_table)
+        return is_noindex(site.tags_from(marks))
+
+    patterns = [*(by_staff.patterns if by_staff else ()), *(pattern for pattern, _ in site.settings.tags.by_pattern)]
+    patterns += [pattern for section in sections for pattern, rule in section.patterns() if not rule.allow]
+    hidden = [(view.mount + sample(r.pattern), r.template) for r in routes if is_noindex(view.route_tags(r, matcher))]
+    hidden += [(sample(pattern), pattern) for pattern in patterns if is_hidden(sample(pattern))]
+    hidden += [(page, page) for page in pages if by_staff and by_staff.marks_at(page)]
     reported = set()
-    for target, name in hidden:
-        rule = section.winner(target)
-        if rule and not rule.allow and rule.line not in reported:
-            reported.add(rule.line)
-            message = f"{quoted(rule.line)} hides the noindex on {name}, so links alone can get it listed."
-            yield Finding("noindex-hidden", SERVED, message, rule.line.number)
+    for section in sections:
+        for target, name in hidden:
+            rule = section.winner(target)
+            if rule and not rule.allow and rule.line not in reported:
+                reported.add(rule.line)
+                message = f"{quoted(rule.line)} hides the noindex on {name}, so links alone can get it listed."
+                yield Finding("noindex-hidden", SERVED, message, rule.line.number)
 
 
 def _check_route_syntax(matcher: ServedMatcher) -> Iterator[Finding]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ...sitemap._build import Builder
-from ...sitemap._report import COSTLY, DUPLICATE
+from ...sitemap._report import BY_STAFF, COSTLY, DUPLICATE
 from .findings import Finding
 
 # ISO 639-1 and ISO 3166-1 alpha-2, the only codes that Google reads in hreflang.
@@ -43,7 +43,7 @@ def check_built(builder: Builder, mount: str) -> Iterator[Finding]:
     if not builder.count:
         yield Finding("sitemap-empty", "/sitemap.xml", "The sitemap has no URLs.")
     for reason, sentence in report.drops():
-        if reason != DUPLICATE:
+        if reason not in (DUPLICATE, BY_STAFF):
             yield Finding("costly-listed" if reason == COSTLY else "sitemap-dropped", "/sitemap.xml", f"{sentence}.")
     for code, page in report.languages.items():
         if problem := hreflang_problem(code):

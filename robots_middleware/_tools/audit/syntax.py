@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Iterator
 
 from ..._plumbing.errors import closest
-from ..._plumbing.urls import split_url, target_of
+from ..._plumbing.typed_urls import WRAPPING, split_typed
+from ..._plumbing.urls import split_url
 from ...robots_txt._document import RobotsTxt, is_oversized, why_unreadable
 from ...robots_txt._lines import (
     AGENT,
@@ -33,6 +34,7 @@ _NEXT_KEY = re.compile(
     r"|(?<=[/*])(?=(?:user-agent|disallow):)",
     re.IGNORECASE,
 )
+_A_TAG = re.compile(r"\W*(?:no[ -]?index|x-robots|meta\b.*\b(?:robots|noindex)|\w+\s*:\s*noindex)", re.IGNORECASE)
 # For each field: the keys that belong to another convention, and the values that it takes.
 _SIGNALS = {
     "content-signal": (("train-ai", "ai-training", "ai-use"), ("yes", "no", "immediate", "reference", "full")),
@@ -49,18 +51,23 @@ def check_syntax(document: RobotsTxt, note: Callable[[str], object] = lambda tex
     if why := why_unreadable(document):
         yield Finding("file-unreadable", source, f"No line can be read: {why}.")
         return
-    lookups = 0
+    yield from check_lines(document, note)
+    for line in document._sections.strays:
+        message = f"{quoted(line)} applies to no crawler. For all of them, write 'User-agent: *' above it."
+        yield Finding("rule-outside-group", source, message, line.number)
+    for block in document._sections.blocks:
+        yield from _check_fusion(block, document)
+
+
+def check_lines(document: RobotsTxt, note: Callable[[str], object] = lambda text: None) -> Iterator[Finding]:
+    """Each line by itself."""
+    source, lookups = document._source, 0
     for line in document._lines:
         lookups += line.kind in (AGENT, OTHER)
         for kind, message in _check_line(line, may_look_up=lookups <= _MOST_LOOKUPS):
             yield Finding(kind, source, message, line.number)
     if lookups > _MOST_LOOKUPS:
         note(f"Only the first {_MOST_LOOKUPS:,} names in {source} were checked for slips in spelling.")
-    for line in document._sections.strays:
-        message = f"{quoted(line)} applies to no crawler. For all of them, write 'User-agent: *' above it."
-        yield Finding("rule-outside-group", source, message, line.number)
-    for block in document._sections.blocks:
-        yield from _check_fusion(block, document)
 
 
 def quoted(line: Line) -> str:
@@ -70,6 +77,9 @@ def quoted(line: Line) -> str:
 def _check_line(line: Line, may_look_up: bool) -> Iterator[tuple[str, str]]:
     if len(joined := [part.strip(" \t;,") for part in _NEXT_KEY.split(line.text)]) > 1 and line.is_readable:
         yield "lines-joined", f"Crawlers do not see '{joined[1]:.60}' in the middle of a line. {write(*joined)}"
+        return
+    if line.kind in (OTHER, UNREADABLE) and _A_TAG.match(line.text):
+        yield "noindex-line", f"'{line.text:.100}' does nothing in robots.txt: tags go on the page, or in its headers."
         return
     yield from _check_key(line, may_look_up)
     key = line.key.lower()
@@ -87,8 +97,6 @@ def _check_line(line: Line, may_look_up: bool) -> Iterator[tuple[str, str]]:
         number = re.search(r"\d+(?:[.,]\d+)?", line.value)
         meant = number[0].replace(",", ".") if number else "5"
         yield "bad-crawl-delay", f"{quoted(line)} is not a plain number of seconds. {write(f'{DELAY}: {meant}')}"
-    elif key == "noindex":
-        yield "noindex-line", f"{quoted(line)} has no effect: noindex is not part of robots.txt."
     elif key in _SIGNALS:
         foreign_keys, values = _SIGNALS[key]
         for name, value in re.findall(r"(?<![\w/?&-])([\w-]+)\s*[=:]\s*([\w-]*)", line.value):
@@ -99,9 +107,13 @@ def _check_line(line: Line, may_look_up: bool) -> Iterator[tuple[str, str]]:
 def _check_key(line: Line, may_look_up: bool) -> Iterator[tuple[str, str]]:
     key = line.key.lower()
     if line.kind == UNREADABLE or line.text.startswith(("/", "http://", "https://")):
-        text = as_typed_plainly(line.text)
-        meant = f"{SITEMAP if 'sitemap' in text and split_url(text) else DISALLOW}: {text}"
-        meant = meant if text.startswith("/") or meant.startswith(SITEMAP) else text if ":" in text else ""
+        meant = text = as_typed_plainly(line.text)
+        if "sitemap" in text and split_url(text):
+            meant = f"{SITEMAP}: {text}"
+        elif text.startswith("/") or split_url(text):
+            meant = f"{DISALLOW}: {_as_pattern(text)}"
+        elif ":" not in text:
+            meant = ""
         is_new = meant and meant != line.text and not line.text.startswith("//")
         yield "unreadable-line", f"Crawlers ignore '{line.text:.100}'. {write(meant) if is_new else ''}".rstrip()
     elif not line.is_readable:
@@ -138,12 +150,15 @@ def _check_pattern(line: Line) -> Iterator[tuple[str, str]]:
 
 def _as_pattern(text: str) -> str:
     """What its author most likely meant."""
+    text = text.strip(WRAPPING) if not text.isascii() else text
+    host, target = split_typed(text) or ("", "")
+    # A lone word with a dot in it is more likely a file than a host.
+    if host and not text.startswith("//") and ("/" in text or text.startswith("www.")):
+        text = target
     if not text.startswith(("/", "*")):
         text = as_typed_plainly(text).removeprefix("^").replace("\\", "/")
         if text.lower() in ("all", "everything", "none", "nothing"):
             return "/" if text.lower() in ("all", "everything") else ""
-        if split_url(text) or text.startswith("www."):
-            text = target_of(text)
         text = (
             text.removeprefix(".") if text.startswith("./") else f"*{text}$" if re.fullmatch(r"\.\w+", text) else text
         )

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
 
+from ..._plumbing.training_signal import TRAINING_SIGNAL
 from ...bots._catalogue import catalogue
 
 # In a list of bots: any crawler that is not named in it.
@@ -53,6 +54,8 @@ def includes_search(bots: Sequence[str]) -> bool:
 
 def in_words(bots: Sequence[str], singular: str, plural: str) -> str:
     """ "Googlebot, bingbot and 14 more lose"."""
+    # No crawler has the signal's name, so it is shown only if there is nothing else to show.
+    bots = [name for name in bots if name != TRAINING_SIGNAL] or ["the signal on AI training"]
     names = ["any other crawler" if name == OTHERS else name for name in bots[:3]]
     if len(bots) > 3:
         names[2] = f"{len(bots) - 2:,} more"

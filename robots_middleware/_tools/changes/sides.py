@@ -23,6 +23,9 @@ from .tagging import Tagger
 
 Note = Callable[[str], object]
 
+_EDITOR_NOT_LOCKED = "What staff have saved in the editor, its rules and its hidden pages, is not part of a lock."
+_HIDDEN_NOT_COMPARED = "The pages that staff have hidden in the editor were not compared."
+
 
 class Side:
     def __init__(self, given: Any, note: Note, *, host: str = "", mount: str = "") -> None:
@@ -51,8 +54,8 @@ class Side:
                 fixed = view.settings.rules.fixed
                 if fixed is None or view.site.states_no_rules(fixed):
                     self._start()  # The rules come from a callable, or perhaps from the app's own robots.txt.
-                if view.site.framework.has_editor and not live:
-                    self._note("What staff have written in the editor is not part of a lock.")
+                if view.site.framework.editor:
+                    self._note(_HIDDEN_NOT_COMPARED if live else _EDITOR_NOT_LOCKED)
                 try:
                     matcher = view.published if live else view.published_without_edits
                 except Exception as error:

@@ -39,7 +39,8 @@ def make_plan(target: AppTarget, note: Callable[[str], object], *, backtracks: b
 
 def _hosts(target: AppTarget, note: Callable[[str], object]) -> Iterator[tuple[str, SiteView]]:
     """An expression for scheme and host, and the site that it selects, from the most specific to any host."""
-    keys = [*target.hosts.by_host, *target.hosts.by_host["*"].site.framework.edited_hosts()]
+    editor = target.hosts.by_host["*"].site.framework.editor
+    keys = [*target.hosts.by_host, *(filter(None, editor.load().by_key) if editor else ())]
     parts = [(key, split_host(key.removeprefix("*."))) for key in keys if not target.host]
     names = {"*." * key.startswith("*.") + split[0] for key, split in parts if split}
     ports = sorted({split[1] for _, split in parts if split and split[1]})
@@ -60,9 +61,11 @@ def _hosts(target: AppTarget, note: Callable[[str], object]) -> Iterator[tuple[s
 
 def _left_to_the_app(view: SiteView) -> Iterator[str]:
     settings, enforcer = view.settings, view.settings.enforcer
-    if settings.rules.callable or view.site.framework.has_editor:
+    if settings.rules.callable or view.site.framework.editor:
         source = "a callable" if settings.rules.callable else "the editor"
         yield f"The rules from {source} are as of now. The server keeps to them until you export again."
+    if view.site.framework.editor:
+        yield "The editor's hidden pages are not exported. Files that the server sends get no tag from them."
     if any(mark.tags for route in view.route_table.routes for mark in route.marks):
         yield "Tags from decorators stay in the app. For files that the server sends, give their paths in tags=."
     if settings.costly:

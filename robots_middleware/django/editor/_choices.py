@@ -28,6 +28,12 @@ class Content(NamedTuple):
     text: str = ""
     # Purposes, with commas between them.
     blocked: str = ""
+    # Paths or patterns, one to a line.
+    hidden: str = ""
+
+    @property
+    def has_rules(self) -> bool:
+        return bool(self.text or self.blocked)
 
     @property
     def purposes(self) -> list[str]:

@@ -10,9 +10,14 @@ from ..._plumbing.responses import digest
 from ..._site.hosts import check_host_key
 from ...robots_txt._lines import MAX_FILE_BYTES
 from ._choices import CHOICES, Content
+from ._hidden_lines import read_hidden
+from ._hosts import SiteHosts, applies
 from .models import RobotsText
 
-EXAMPLE = "User-agent: *\nDisallow: /private/"
+MOST_HIDDEN = 10_000
+# Each line with a wildcard may be tried on every request.
+MOST_HIDDEN_BY_WILDCARD = 200
+_MOST_PROBLEMS = 10
 
 
 class RulesForm(forms.Form):
@@ -20,12 +25,13 @@ class RulesForm(forms.Form):
     blocked = forms.MultipleChoiceField(required=False, choices=[(purpose, purpose) for purpose in CHOICES])
     # Leading blank lines stay, so that findings' line numbers match what was typed.
     text = forms.CharField(required=False, strip=False)
+    hidden = forms.CharField(required=False, strip=False)
     # The version that the page was made from.
     base_version = forms.IntegerField(required=False)
 
-    def __init__(self, data: Any, row: RobotsText | None) -> None:
+    def __init__(self, data: Any, row: RobotsText | None, hosts: SiteHosts) -> None:
         super().__init__(data)
-        self._row = row
+        self._row, self._hosts = row, hosts
 
     def clean_host(self) -> str:
         # Changing a text's host would take rules from one site and give them to another.
@@ -41,9 +47,32 @@ class RulesForm(forms.Form):
             raise forms.ValidationError("Crawlers read only 500 KiB. Shorten the text.")
         return text if text.strip() else ""
 
+    def clean_hidden(self) -> str:
+        typed = str(self.cleaned_data["hidden"])
+        if len(typed) > MAX_FILE_BYTES or typed.strip().count("\n") >= MOST_HIDDEN:
+            raise forms.ValidationError(f"Hide at most {MOST_HIDDEN:,} lines, and 500 KiB. One line can name a folder.")
+        lines, problems, key = list(read_hidden(typed)), [], self.cleaned_data.get("host", "")
+        if sum("*" in (line.pattern or "") for line in lines) > MOST_HIDDEN_BY_WILDCARD:
+            problems.append(f"At most {MOST_HIDDEN_BY_WILDCARD} lines of the hidden pages may have a *.")
+        is_elsewhere = {
+            host: self._hosts.is_foreign(host) or not applies(key, host) for host in {each.host for each in lines}
+        }
+        for line in lines:
+            if line.problem:
+                problems.append(f"Line {line.number} of the hidden pages, '{line.text:.100}', {line.problem}.")
+            elif line.host and is_elsewhere[line.host]:
+                problems.append(
+                    f"Line {line.number} of the hidden pages is on {line.host}, which is not {key or 'this site'}. "
+                    f"If you mean this site's page, write {line.text:.100}"
+                )
+        if problems:
+            raise forms.ValidationError(problems[:_MOST_PROBLEMS])
+        return "\n".join(line.text for line in lines).rstrip()
+
     @property
     def content(self) -> Content:
-        return Content(self.cleaned_data["text"], ",".join(p for p in CHOICES if p in self.cleaned_data["blocked"]))
+        data = self.cleaned_data
+        return Content(data["text"], ",".join(p for p in CHOICES if p in data["blocked"]), data["hidden"])
 
     @property
     def fingerprint(self) -> str:
@@ -59,7 +88,7 @@ class RulesForm(forms.Form):
             with transaction.atomic(router.db_for_write(RobotsText)):
                 if row.pk and not RobotsText.objects.filter(pk=row.pk, version=version).update(version=version):
                     return None
-                row.text, row.blocked = self.content
+                row.text, row.blocked, row.hidden = self.content
                 row.save(author=author)
         except IntegrityError:
             return None

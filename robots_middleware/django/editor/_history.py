@@ -32,10 +32,17 @@ def versions(host: str, skip: int, most: int) -> list[Version]:
 def difference(old: Content, new: Content) -> Iterator[str]:
     yield from (f"-Block: {label} (a ticked box)" for label in old.labels if label not in new.labels)
     yield from (f"+Block: {label} (a ticked box)" for label in new.labels if label not in old.labels)
-    before, after = old.text.splitlines(), new.text.splitlines()
+    yield from (
+        f"{line[0]}Hide: {line[1:]}" for line in _changed_lines(old.hidden, new.hidden, around=0) if line[0] != " "
+    )
+    yield from _changed_lines(old.text, new.text, around=2)
+
+
+def _changed_lines(old: str, new: str, *, around: int) -> Iterator[str]:
+    before, after = old.splitlines(), new.splitlines()
     if len(set(before) ^ set(after)) > _MOST_COMPARED:
         yield from (*(f"-{line}" for line in before), *(f"+{line}" for line in after))
         return
     # The first three lines are headings.
-    for line in list(difflib.unified_diff(before, after, n=2, lineterm=""))[3:]:
+    for line in list(difflib.unified_diff(before, after, n=around, lineterm=""))[3:]:
         yield " …" if line.startswith("@@") else line

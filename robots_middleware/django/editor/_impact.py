@@ -1,67 +1,188 @@
-"""What saving a draft would change for crawlers, on every host that it reaches."""
+"""What saving a draft would change, on every host that it reaches.
 
-from collections.abc import Iterator
+Pages are counted by judging each listed URL before and after. The comparison of the two files only describes the
+change: it may be cut short, so nothing is added up from it.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import NamedTuple
 
 from ..._plumbing.errors import log
-from ..._plumbing.urls import host_of, routed, target_of
+from ..._plumbing.urls import routed, target_of
 from ..._site.matcher import ServedMatcher
 from ..._tools.apps import SiteView
 from ..._tools.audit.meaning import ANY_PAGE
-from ..._tools.changes.change import Change, Gravity
-from ..._tools.changes.compare import compare, with_counts
+from ..._tools.changes.change import Change, Gravity, in_words
+from ..._tools.changes.compare import compare
 from ..._tools.changes.description import describe
-from ..._tools.changes.sides import listed_by_either
-from .._project import project_hosts
-from ._cache import texts_for
-from ._draft import Draft, example_of
+from ...bots._catalogue import tokens_for
+from ...robots_txt._sections import Section
+from ...sitemap._exclusion import exclusion
+from ._draft import Draft
+from ._hosts import applies
+from ._mistakes import TO_HIDE
+
+EXAMPLES = 5
+_STAYS_LISTED = f"Disallow only stops crawling: an address can stay in the results, without a description. {TO_HIDE}"
+
+
+class Effect(NamedTuple):
+    text: str
+    # Whether staff are asked before it is saved.
+    is_grave: bool = False
+    examples: tuple[str, ...] = ()
+    # Empty if there is only one.
+    hosts: str = ""
+
+    def __str__(self) -> str:
+        return f"On {self.hosts}: {self.text}" if self.hosts else self.text
 
 
 class Impact:
     def __init__(self, draft: Draft) -> None:
-        # Those that need a confirmation, and the rest.
-        self.grave: list[Change] = []
-        self.others: list[Change] = []
-        self.notes: list[str] = []
-        sites = list(_sites_reached(draft))
-        for view, before, after in sites:
-            label = (view.host or "other hosts") if sites[1:] else None
-            for change, is_grave in self._changes(view, before, after):
-                (self.grave if is_grave and view.settings.indexable else self.others).append(
-                    change._replace(host=label)
-                )
-        self.notes = list(dict.fromkeys(self.notes))
+        self.sites = list(_sites_reached(draft))
+        # In pages, for each host; and then in bots and rules.
+        self.totals = self._across_hosts(HostImpact.totals, always_name_hosts=True)
+        self.changes = self._across_hosts(HostImpact.changes)
+        self.notes = list(dict.fromkeys(note for site in self.sites for note in site.notes()))
 
-    def _changes(self, view: SiteView, before: ServedMatcher, after: ServedMatcher) -> Iterator[tuple[Change, bool]]:
-        sides = describe(view, before), describe(view, after)
-        changes, may_lose_more = compare(*sides), False
-        if any(change.affects for change in changes) and view.settings.indexable:
-            if not view.has_sitemap:
-                self.notes.append("The site has no sitemap, so its pages were not counted.")
-            else:
-                try:
-                    urls = _urls_of(view)
-                except Exception:
-                    log.exception("Could not count the pages that an edit would affect")
-                    self.notes.append("The sitemap cannot be read just now, so its pages were not counted.")
-                    may_lose_more = True
-                else:
-                    changes = with_counts(changes, listed_by_either(urls, *sides))
-                    counted = sum(change.urls or 0 for change in changes if change.gravity == Gravity.LEAVES_SEARCH)
-                    # The site takes /c++ and /c%2B%2B for one page, where a crawler sees two.
-                    if not counted and (lost := _leaving_sitemap(listed_by_either(urls, sides[0]), before, after)):
-                        self.notes.append(f"{lost:,} listed URL(s) would leave the sitemap, though spelt otherwise.")
-                        may_lose_more = True
-        for change in changes:
-            # The host's home page, the app's, and pages in general matter whether or not they are listed.
-            is_wide = change.affects and any(map(change.affects, ("/", f"{view.mount}/", view.mount + ANY_PAGE)))
-            leaves_search = change.gravity == Gravity.LEAVES_SEARCH and (change.urls or is_wide or may_lose_more)
-            yield change, bool(leaves_search) or change.gravity == Gravity.UNPROVEN
+    def _across_hosts(
+        self, effects_of: Callable[["HostImpact"], Iterator[Effect]], *, always_name_hosts: bool = False
+    ) -> list[Effect]:
+        hosts_of: dict[Effect, list[str]] = {}
+        for site in self.sites:
+            for effect in effects_of(site):
+                hosts_of.setdefault(effect, []).append(site.label)
+        return [
+            effect._replace(hosts=", ".join(hosts))
+            if self.sites[1:] and (always_name_hosts or len(hosts) < len(self.sites))
+            else effect
+            for effect, hosts in hosts_of.items()
+        ]
+
+    @property
+    def is_grave(self) -> bool:
+        return any(effect.is_grave for effect in (*self.totals, *self.changes))
+
+    @cached_property
+    def pages(self) -> list[str]:
+        """The targets that the sitemaps' sources give, with those that are hidden or disallowed."""
+        return list(dict.fromkeys(target for site in self.sites for target in site.offered or ()))
 
 
-def _leaving_sitemap(urls: list[str], before: ServedMatcher, after: ServedMatcher) -> int:
-    old, new = list(before.search_sections()), list(after.search_sections())
-    targets = (routed(target_of(url)) for url in urls)
-    return sum(any(s.allows(target) for s in old) and not any(s.allows(target) for s in new) for target in targets)
+class HostImpact:
+    def __init__(self, draft: Draft, host: str, label: str) -> None:
+        self.label, self._draft, self._view = label, draft, draft.view(host)
+        self._before, self._after = draft.rules(host, draft.before), draft.rules(host, draft.after)
+        self._is_live = self._view.settings.indexable
+        self._changes = compare(describe(self._view, self._before), describe(self._view, self._after))
+        old, new = ({*(m.hidden.patterns if m.hidden else ())} for m in (self._before, self._after))
+        self._newly_hidden, self._no_longer_hidden = sorted(new - old), sorted(old - new)
+        # The search engines whose rules differ, by their rules before and after.
+        self._engines: dict[tuple[Section, Section], list[str]] = {}
+        for name in sorted(tokens_for("search"), key=lambda name: (name != "Googlebot", name != "bingbot", name)):
+            pair = self._before.group_for(name).section, self._after.group_for(name).section
+            if [line.statement() for line in pair[0].lines] != [line.statement() for line in pair[1].lines]:
+                self._engines.setdefault(pair, []).append(name)
+        self._may_touch_pages = self._is_live and bool(self._engines or old != new)
+
+    @cached_property
+    def offered(self) -> list[str] | None:
+        """None if they cannot be had."""
+        if not (self._may_touch_pages and self._view.has_sitemap):
+            return []
+        try:
+            return [routed(target_of(url)) for url in _urls_of(self._view)]
+        except Exception:
+            log.exception("Could not count the pages that an edit would affect")
+            return None
+
+    def _is_newly_hidden(self, target: str) -> bool:
+        return _hides(self._after, target) and not _hides(self._before, target)
+
+    def _engines_that_lose(self, target: str) -> list[str]:
+        losing = (names for (old, new), names in self._engines.items() if old.allows(target) and not new.allows(target))
+        return [name for names in losing for name in names]
+
+    def totals(self) -> Iterator[Effect]:
+        if not self._may_touch_pages:
+            return
+        view, offered = self._view, self.offered or ()
+        left_out_before, left_out_after = (
+            exclusion(view.site, m, view.mount).reason for m in (self._before, self._after)
+        )
+        listed = [target for target in offered if not left_out_before(target)]
+
+        def counted(targets: list[str], outcome: str, *, is_grave: bool) -> Iterator[Effect]:
+            if targets:
+                text = f"{len(targets):,} of {len(listed):,} listed pages will {outcome}"
+                yield Effect(text, is_grave, tuple(targets[:EXAMPLES]))
+
+        closed = {target: names for target in listed if (names := self._engines_that_lose(target))}
+        hidden = list(filter(self._is_newly_hidden, listed))
+        if closed and hidden:
+            touched = [target for target in listed if target in closed or self._is_newly_hidden(target)]
+            yield from counted(touched, "be hidden or disallowed", is_grave=True)
+        yield from counted(hidden, "leave search results", is_grave=True)
+        engines = list(dict.fromkeys(name for names in closed.values() for name in names))
+        yield from counted(
+            list(closed), f"be disallowed for {engines and in_words(engines, '', '').strip()}", is_grave=True
+        )
+        if back := [target for target in offered if left_out_before(target) and not left_out_after(target)]:
+            yield Effect(
+                f"{len(back):,} page{'s' * bool(back[1:])} will be listed again", False, tuple(back[:EXAMPLES])
+            )
+        if self.offered and not (closed or hidden or back):
+            yield Effect(f"None of the {len(listed):,} listed pages will be affected")
+        yield from self._whether_listed_or_not()
+
+    def _whether_listed_or_not(self) -> Iterator[Effect]:
+        mount = self._view.mount
+        places = {mount + ANY_PAGE: "The whole site", "/": "The home page", f"{mount}/": "The home page"}
+        if place := next((place for target, place in places.items() if self._is_newly_hidden(target)), None):
+            yield Effect(f"{place} will be hidden from search results", is_grave=True)
+        for target, place in places.items():
+            if engines := self._engines_that_lose(target):
+                yield Effect(f"{place} will be closed to {in_words(engines, '', '').strip()}", is_grave=True)
+                break
+        if self.offered is None and (self._newly_hidden or self._closes_any):
+            yield Effect("The sitemap cannot be read just now, so its pages were not counted", is_grave=True)
+
+    @property
+    def _closes_any(self) -> bool:
+        return any(change.gravity in (Gravity.LEAVES_SEARCH, Gravity.UNPROVEN) for change in self._changes)
+
+    def changes(self) -> Iterator[Effect]:
+        yield from self._displaced()
+        yield from (Effect(f"{pattern} is hidden from search results") for pattern in self._newly_hidden)
+        yield from (Effect(f"{pattern} is no longer hidden") for pattern in self._no_longer_hidden)
+        yield from (Effect(_described(change)) for change in self._changes)
+
+    def _displaced(self) -> Iterator[Effect]:
+        """A host follows the rules of one row only, besides those for all hosts."""
+        draft, host = self._draft, self._view.host
+        old, new = (texts.rules_key(texts.on("https", host).host) for texts in (draft.before, draft.after))
+        if old and old != new == draft.key:
+            text = f"The rules and boxes for {old} stop applying on {new}, since these replace them there"
+            opens = any(change.after == "allowed" or change.kind == "unproven" for change in self._changes)
+            yield Effect(f"{text}. To keep them, repeat them here", is_grave=opens)
+
+    def notes(self) -> Iterator[str]:
+        if self._may_touch_pages and not self._view.has_sitemap:
+            yield "The site has no sitemap, so its pages were not counted."
+        if self._is_live and self._engines and self._closes_any:
+            yield _STAYS_LISTED
+        if self._is_live and self._newly_hidden:
+            yield "A hidden page leaves the results when the search engine next fetches it, in days or weeks."
+
+
+def _described(change: Change) -> str:
+    return "There are more changes to the rules than can be listed" if change.kind == "unproven" else change.summary
+
+
+def _hides(matcher: ServedMatcher, target: str) -> bool:
+    return bool(matcher.hidden and matcher.hidden.marks_at(target))
 
 
 def _urls_of(view: SiteView) -> list[str]:
@@ -74,12 +195,13 @@ def _urls_of(view: SiteView) -> list[str]:
     return list(view.cached_sitemap.snapshot.urls())
 
 
-def _sites_reached(draft: Draft) -> Iterator[tuple[SiteView, ServedMatcher, ServedMatcher]]:
-    """Hosts that have the same policy and the same texts count as one."""
-    engines, seen = project_hosts().by_host, set()
-    origins = [host_of(engine.site.settings.origin or "") for engine in engines.values()]
-    for host in dict.fromkeys(map(example_of, [draft.host, *filter(None, origins), *engines, *draft.after])):
-        view, keys = draft.view(host), [texts_for(texts, "https", host)[0] for texts in (draft.before, draft.after)]
-        if draft.applies_on(host) and (view.engine, *keys) not in seen:
-            seen.add((view.engine, *keys))
-            yield view, draft.rules(host, draft.before), draft.rules(host, draft.after)
+def _sites_reached(draft: Draft) -> Iterator[HostImpact]:
+    """Hosts that have the same policy and the same rows count as one."""
+    keys, seen = [*draft.hosts.origins, *draft.hosts.policy_keys, *draft.after.contents], set()
+    # The last stands for any host that has nothing of its own.
+    for label in dict.fromkeys([draft.host, *filter(None, keys), ""]):
+        host = label.replace("*", "any")
+        site = draft.view(host).engine, *(texts.on("https", host).host for texts in (draft.before, draft.after))
+        if applies(draft.key, host) and site not in seen:
+            seen.add(site)
+            yield HostImpact(draft, host, label or "other hosts")

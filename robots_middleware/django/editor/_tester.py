@@ -1,80 +1,85 @@
-"""Judges one URL for one bot, and explains the verdict to someone who does not know robots.txt."""
+"""Judges one URL for a bot, and explains the verdict to someone who does not know robots.txt."""
 
-import re
 from typing import NamedTuple
 
-from django.conf import settings
-from django.http.request import split_domain_port, validate_host
-
-from ..._plumbing.urls import host_of, split_url
+from ..._plumbing.typed_urls import split_typed
 from ..._site.group_match import Why
+from ..._site.matcher import ServedMatcher
+from ..._tools.audit.names import CRAWLERS_OF
 from ..._tools.crawling.markup import hides_from
 from ..._tools.explanation import Explanation, explain_rules
+from ...bots._options import Decision
 from ._draft import Draft
-
-# These end a file's name, and not a host's.
-_EXTENSIONS = (
-    r"(?:html?|php|aspx?|pdf|txt|xml|json|css|js|jpe?g|png|gif|svg|web[pm]|avif|ico|docx?|xlsx?|pptx?|csv|zip|gz|rss)"
-)
-_STARTS_WITH_HOST = re.compile(
-    rf"(?:localhost|\d+(?:\.\d+){{3}}|(?:[^/?#.]+\.)+(?!{_EXTENSIONS}\b)(?:[^\W\d_]+|xn--[\w-]+))(?::\d+)?(?:[/?#]|$)",
-    re.I,
-)
-# What a word processor or a chat program puts around an address: spaces, invisible marks and quotation marks.
-_WRAPPING = " \t\r\n\u00a0\u200b\u200e\u200f\ufeff\"'`<>\u2018\u2019\u201c\u201d\u201e\u00ab\u00bb"
+from ._hidden_lines import read_hidden
+from ._hosts import applies
 
 
 class Result(NamedTuple):
     allowed: bool
     agent: str
-    host: str
-    path: str
     reasons: list[str]
     # The deciding line, if it is in the file that the page shows.
     served_line: int | None
+
+
+class Test(NamedTuple):
+    host: str
+    path: str
+    is_hidden: bool
+    about_hiding: str
+    # One for each bot that is meant: a company may have several.
+    results: list[Result]
 
 
 class NotOurUrl(ValueError):
     """Its message is for staff."""
 
 
-def judge(draft: Draft, typed: str, agent: str) -> Result:
-    host, url = _locate(typed.strip(_WRAPPING), draft.host)
-    view, matcher = draft.view(host), draft.rules(host, draft.after)
-    request = view.site.imagine(url, agent, draft.mount, host)
-    decision = view.engine.bots.explain(request, matcher)
-    found = explain_rules(matcher, url, request.target(), agent)
-    reasons = [_about_group(found), _about_rule(found, draft.own_lines(matcher))]
-    if decision.bot is None and found.why == Why.STAR:
-        reasons.insert(0, f"'{agent:.80}' is not a bot that we know by name. Check its spelling.")
-    if not draft.applies_on(host):
-        reasons.append(f"The rules on this page do not apply on {host}.")
-    if decision.refused:
-        reasons.append("If the bot asks for the page anyway, the site refuses it.")
-    elif not found.allowed:
-        reasons.append("This is a request, which well-behaved bots obey. The site does not refuse the others.")
-    elif hides_from(decision.bot or "", decision.tags):
-        reasons.append("The page is marked noindex, so search engines do not show it.")
-    is_shown = matcher.text == draft.matcher.text
-    return Result(found.allowed, agent, host, request.target(), reasons, found.line if is_shown else None)
-
-
-def _locate(text: str, own_host: str) -> tuple[str, str]:
-    """The host, and the path or whole URL."""
-    has_scheme = re.match(r"[A-Za-z][A-Za-z+-]*:(?!\d)", text)
-    if not (has_scheme or text.startswith("//") or _STARTS_WITH_HOST.match(text)):
-        return own_host, "/" + text.lstrip("/")
-    url = text if has_scheme else "https://" + text.lstrip("/")
-    if (parts := split_url(url)) is None:
-        raise NotOurUrl(f"'{text:.100}' is not a web address. Paste a page's address, or type a path such as /cart/.")
-    host = host_of(parts[0])
-    if (
-        host != own_host
-        and settings.ALLOWED_HOSTS
-        and not validate_host(split_domain_port(host)[0], settings.ALLOWED_HOSTS)
-    ):
+def judge(draft: Draft, typed_url: str, typed_agent: str) -> Test:
+    if (parts := split_typed(typed_url or f"{draft.mount}/")) is None:
+        raise NotOurUrl(
+            f"'{typed_url:.100}' is not a web address. Paste a page's address, or type a path such as /cart/."
+        )
+    host, url = parts[0] or draft.host, parts[1]
+    if host != draft.host and draft.hosts.is_refused(host):
         raise NotOurUrl(f"{host} is not one of this site's hosts, so its rules are not known here.")
-    return host, url
+    view, matcher = draft.view(host), draft.rules(host, draft.after)
+    results, decisions = [], []
+    for agent in CRAWLERS_OF.get(typed_agent.lower(), [typed_agent]):
+        decisions.append(
+            decision := view.engine.bots.explain(view.site.imagine(url, agent, draft.mount, host), matcher)
+        )
+        found = explain_rules(matcher, url, decision.path, agent)
+        reasons = [_about_group(found), _about_rule(found, draft.own_lines(matcher))]
+        if decision.bot is None and found.why == Why.STAR:
+            reasons.insert(0, f"'{agent:.80}' is not a bot that we know by name. Check its spelling.")
+        if not draft.rules_apply_on(host):
+            reasons.append(f"The rules on this page do not apply on {host}.")
+        if decision.refused:
+            reasons.append("If the bot asks for the page anyway, the site refuses it.")
+        elif not found.allowed:
+            reasons.append("This is a request, which well-behaved bots obey. The site does not refuse the others.")
+        results.append(
+            Result(found.allowed, agent, reasons, found.line if matcher.text == draft.matcher.text else None)
+        )
+    decision = decisions[0]
+    is_hidden = hides_from(decision.bot or "", decision.tags)
+    why = _why_hidden(draft, host, matcher, decision) if is_hidden else "Nothing that is known here marks it noindex."
+    engines_see_it = any(section.allows(decision.path) for section in matcher.search_sections())
+    if not (engines_see_it and matcher.group_for("Googlebot").section.allows(decision.path)):
+        why += " But it is disallowed, so the tag is not seen." if is_hidden else " Disallow does not hide it."
+        why += " Its address can stay in the results."
+    return Test(host, decision.path, is_hidden, why, results)
+
+
+def _why_hidden(draft: Draft, host: str, matcher: ServedMatcher, decision: Decision) -> str:
+    patterns = matcher.hidden.patterns_for(decision.path) if matcher.hidden else []
+    for line in read_hidden(draft.content.hidden) if applies(draft.key, host) else ():
+        if line.pattern in patterns:
+            return f"Line {line.number} of the hidden pages, {line.text:.200}, marks it noindex."
+    if patterns:
+        return f"{patterns[0]:.200} is among the hidden pages that were saved for another host, or for all hosts."
+    return "The site's code marks it noindex." if draft.view(host).settings.indexable else "This whole host is hidden."
 
 
 def _about_group(found: Explanation) -> str:

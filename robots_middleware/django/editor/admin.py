@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import wraps
-from secrets import token_hex
 from typing import TYPE_CHECKING, Any
 
 from django.contrib import admin
@@ -21,8 +20,8 @@ from django.views.decorators.csrf import csrf_exempt, csrf_protect
 
 from ..._plumbing.errors import log
 from . import _history
-from ._cache import SECONDS
-from ._page import Page
+from ._page import Page, wants_to_save
+from ._saved import SECONDS
 from .models import Revision, RobotsText
 
 if TYPE_CHECKING:
@@ -36,13 +35,13 @@ VERSIONS_ON_A_PAGE = 20
 
 def _kept(request: HttpRequest, status: int) -> HttpResponse:
     """A page that holds what was posted, and can send it again."""
-    left_out = {"text", "csrfmiddlewaretoken"}
+    left_out = {"text", "hidden", "csrfmiddlewaretoken"}
     fields = [(name, value) for name, values in request.POST.lists() for value in values if name not in left_out]
     if is_logged_out := status == 403:
         # Another site may have forged the request, so sending it again only previews.
         fields = [*(field for field in fields if field[0] != "confirm"), ("_preview", "1")]
     token = get_token(request) if is_logged_out else request.POST.get("csrfmiddlewaretoken", "")
-    context = {"fields": fields, "text": request.POST.get("text"), "is_logged_out": is_logged_out, "token": token}
+    context = {"fields": fields, "typed": request.POST.dict(), "is_logged_out": is_logged_out, "token": token}
     return HttpResponse(render_to_string(f"{_TEMPLATES}/kept.html", context), status=status)
 
 
@@ -62,7 +61,8 @@ def _keeping_what_was_typed(view: Callable[..., HttpResponse], site: admin.Admin
             log.exception("The editor cannot use the database")
             return _kept(request, 503)
         # With the admin's no-store, Back would not return to a preview, and some browsers would drop the typing.
-        response["Cache-Control"] = "private, no-cache"
+        # A redirect is never kept: Back in another tab would follow it, away from the typing.
+        response["Cache-Control"] = "private, no-cache" if response.status_code == 200 else "no-store"
         return response
 
     # The save has a transaction of its own, so that the checks before it hold no lock.
@@ -73,7 +73,7 @@ def _keeping_what_was_typed(view: Callable[..., HttpResponse], site: admin.Admin
 
 @admin.register(RobotsText)
 class RobotsTextAdmin(_ModelAdmin):
-    list_display = ["applies_to", "blocks", "version"]
+    list_display = ["applies_to", "hides", "blocks", "version"]
     actions = None
 
     class Media:
@@ -82,6 +82,10 @@ class RobotsTextAdmin(_ModelAdmin):
     @admin.display(description="host", ordering="host")
     def applies_to(self, text: RobotsText) -> str:
         return str(text)
+
+    def hides(self, text: RobotsText) -> str:
+        lines = text.hidden.split("\n")
+        return ", ".join(lines[:3]) + f" and {len(lines) - 3:,} more" * (len(lines) > 3) or "-"
 
     def blocks(self, text: RobotsText) -> str:
         return ", ".join(text.content.labels) or "-"
@@ -101,7 +105,7 @@ class RobotsTextAdmin(_ModelAdmin):
     ) -> HttpResponse:
         row = self.get_object(request, unquote(object_id)) if object_id else None
         may_edit = self.has_change_permission(request, row) if object_id else self.has_add_permission(request)
-        if not (may_edit or (object_id and request.method != "POST" and self.has_view_permission(request, row))):
+        if not (may_edit or (object_id and not wants_to_save(request) and self.has_view_permission(request, row))):
             raise PermissionDenied
         if object_id and row is None and request.method != "POST":
             self.message_user(request, "That text has been deleted.", "warning")
@@ -110,14 +114,14 @@ class RobotsTextAdmin(_ModelAdmin):
             query = request.GET.copy()
             query["version"] = str(row.version)
             return HttpResponseRedirect(f"{request.path}?{query.urlencode()}")
-        page = Page(request, row)
+        page = Page(request, row, may_edit=may_edit)
         # If the text was deleted meanwhile, what was typed is shown in the form for a new one.
         if (row or not object_id) and (saved := page.save()):
             return self._after_saving(request, page, *saved)
         row = page.row
         context = {
             **self.admin_site.each_context(request),
-            "title": f"robots.txt for {row.host or 'all hosts'}" if row else "Add robots.txt",
+            "title": f"Search engines and bots on {row.host or 'all hosts'}" if row else "Search engines and bots",
             "adminform": AdminForm(page.form, [], {}),  # type: ignore[arg-type]
             "inline_admin_formsets": [],
             "original": row,
@@ -125,9 +129,7 @@ class RobotsTextAdmin(_ModelAdmin):
             "show_save_and_add_another": False,
             "robots": page.context()
             | {
-                "may_edit": may_edit,
                 "was_deleted": object_id and row is None,
-                "live_url": row and _live_url(request, row),
                 "other_texts": () if row else RobotsText.objects.defer("text")[:20],
             },
             **(extra_context or {}),
@@ -141,18 +143,24 @@ class RobotsTextAdmin(_ModelAdmin):
             self.log_change(request, row, "Changed the rules.")
         elif is_changed:
             self.log_addition(request, row, "Added the rules.")
-        changes = [*page.impact.grave, *page.impact.others] if page.impact else []
-        summary = "".join(f"{change}. " for change in changes[:3]) + "And more. " * bool(changes[3:])
+        review = page.review if is_changed else None
+        effects = [*review.impact.totals, *review.impact.changes] if review else []
+        summary = "".join(f"{effect}. " for effect in effects[:4]) + "And more. " * bool(effects[4:])
         message = format_html(
             'Saved. {}<a href="{}" target="_blank">See the live file</a>. Every server has it within {} seconds; '
             "a browser or a crawler may keep its old copy for up to a day.",
             summary or "Crawlers are treated as before. " * is_changed,
-            _live_url(request, row),
+            page.live_url,
             SECONDS,
         )
         self.message_user(request, message, "success")
-        for mistake in [mistake for mistake in (page.draft.mistakes if page.draft else ()) if mistake.line][:3]:
-            self.message_user(request, f"Line {mistake.line}: {mistake.message}", "warning")
+        if review:
+            advice = [*review.impact.notes, *(f"{reach.line.text} {reach.text}" for reach in review.reach[:3])]
+            for text in advice:
+                self.message_user(request, text, "info")
+            for mistake in review.new_mistakes[:3]:
+                place = f"Line {mistake.line}: " if mistake.line else ""
+                self.message_user(request, f"{place}{mistake.message} {mistake.remedy}", "warning")
         if "_continue" in request.POST and self.has_view_or_change_permission(request, row):
             return HttpResponseRedirect(self._url("change", row.pk))
         return self.response_post_save_change(request, row)
@@ -167,7 +175,7 @@ class RobotsTextAdmin(_ModelAdmin):
         page = pages.get_page(request.GET.get("p"))
         context = {
             **self.admin_site.each_context(request),
-            "title": f"History of robots.txt for {row.host or 'all hosts'}",
+            "title": f"History for {row.host or 'all hosts'}",
             "opts": self.opts,
             "module_name": "robots.txt",
             "object": row,
@@ -186,7 +194,11 @@ class RobotsTextAdmin(_ModelAdmin):
     def delete_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
         row = self.get_object(request, unquote(object_id))
         if row and any(row.content) and super().has_delete_permission(request, row):
-            self.message_user(request, "To delete this, empty the text, untick the boxes and save first.", "warning")
+            self.message_user(
+                request,
+                "To delete this, empty the text and the hidden pages, untick the boxes and save first.",
+                "warning",
+            )
             return HttpResponseRedirect(self._url("change", row.pk))
         return super().delete_view(request, object_id, extra_context)
 
@@ -197,9 +209,3 @@ def _needs_version_in_url(request: HttpRequest, row: RobotsText) -> bool:
         return False
     is_reload = "Cache-Control" in request.headers
     return "version" not in request.GET or (is_reload and request.GET["version"] != str(row.version))
-
-
-def _live_url(request: HttpRequest, row: RobotsText) -> str:
-    """The query takes it past the copy that a browser has kept."""
-    is_elsewhere = row.host and "*" not in row.host and row.host != request.get_host().rpartition(":")[0]
-    return f"{f'//{row.host}' if is_elsewhere else ''}/robots.txt?fresh={token_hex(4)}"

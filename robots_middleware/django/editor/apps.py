@@ -10,13 +10,7 @@ class EditorConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        from ._cache import on_change
+        from ._saved import on_change
 
         for signal in (post_save, post_delete):
             signal.connect(on_change, sender=self.get_model("RobotsText"))
-
-    def new_cache(self) -> object:
-        """The adapter asks for this, and so need not import the editor."""
-        from ._cache import EditedRules
-
-        return EditedRules()

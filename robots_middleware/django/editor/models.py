@@ -8,19 +8,20 @@ from ._choices import Content
 
 class _Saved(models.Model):
     text: Any
-    # With a default in the database, workers of an earlier release can still write rows.
+    # With defaults in the database, workers of an earlier release can still write rows.
     blocked: "models.CharField[str, str]" = models.CharField(max_length=255, blank=True, default="", db_default="")
+    hidden: "models.TextField[str, str]" = models.TextField(blank=True, default="", db_default="")
 
     class Meta:
         abstract = True
 
     @property
     def content(self) -> Content:
-        return Content(self.text, self.blocked)
+        return Content(self.text, self.blocked, self.hidden)
 
 
 class RobotsText(_Saved):
-    """Lines that are added to the rules in code. Every save is kept as a Revision."""
+    """Rules that are added to those in code, and pages to keep out of search. Every save is kept as a Revision."""
 
     host: "models.CharField[str, str]" = models.CharField(
         max_length=255,
@@ -50,9 +51,7 @@ class RobotsText(_Saved):
             options["update_fields"] = {*options["update_fields"], "version"}
         with transaction.atomic(database):
             super().save(**options)
-            Revision.objects.using(database).create(
-                host=self.host, text=self.text, blocked=self.blocked, author=author[:255]
-            )
+            Revision.objects.using(database).create(host=self.host, author=author[:255], **self.content._asdict())
 
 
 class Revision(_Saved):
