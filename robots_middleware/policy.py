@@ -10,7 +10,7 @@ from weakref import WeakSet
 from ._engine.engine import Engine
 from ._engine.settings import Settings
 from ._plumbing import clock
-from ._plumbing.errors import PolicyError, log, suggest
+from ._plumbing.errors import PolicyError, suggest
 from ._plumbing.request import serving
 from ._plumbing.waiting import run
 from ._site.framework import Framework
@@ -94,18 +94,15 @@ class Policy:
 
     def refresh(self, *names: str) -> None:
         """Drop the dynamic rules and the sitemap, or only the sitemap sources of these names."""
-        settings, now = self._settings, clock.now()
+        settings, now = self._settings, clock.steady()
         known = {*settings.sitemap._sources, settings.sitemap._routes_source}
         for name in names:
             if not isinstance(name, str) or name not in known:
                 raise PolicyError(f"names: the sitemap has no source {name!r}; {suggest(str(name), known)}")
         # A new mapping, because other threads may be reading the old one.
         settings.refreshed_at = settings.refreshed_at | dict.fromkeys(names or [""], now)
-        try:
-            for name in (names or [""]) if settings.store else ():
-                settings.store.note_refresh(name, now)  # type: ignore[union-attr]
-        except OSError as error:
-            log.error("Could not tell the other workers to refresh: %s", error)
+        if settings.shared_refreshes:
+            settings.shared_refreshes.tell(names or [""])
         current = serving.get()
         for engine in list(self._engines) if settings.sitemap._submit_changes else ():
             engine.files.sitemap_server.watch(current.mount if current and current.site is engine.site else None)

@@ -1,10 +1,15 @@
 """export: real nginx and Caddy get the same requests as the middleware."""
 
 import http.client
+import itertools
+import os
 import random
-from contextlib import contextmanager
+import socket
+from contextlib import contextmanager, suppress
 from itertools import product
+from pathlib import Path
 
+import httpx
 import pytest
 from django.core.handlers.wsgi import WSGIHandler
 
@@ -29,13 +34,27 @@ location ~ \\.(pdf|png)$ {{ try_files /file.$1 =404; }}
 location = /file.html {{ }}
 location ^~ /own/ {{ include {out}/robots-server.conf; add_header X-Own other always; try_files /file.pdf =404; }}
 location ^~ /app/ {{ proxy_pass {app}; }}
+location ^~ /bucket/ {{ internal; proxy_pass {app}; }}
 """
 CADDY_SITE = """
 import {out}/robots.caddy
 header X-Own kept
 root * {root}
 handle /app/* {{
-    reverse_proxy {app}
+    reverse_proxy {app} {{
+        @file header X-Accel-Redirect *
+        handle_response @file {{
+            rewrite * /file.pdf
+            file_server
+        }}
+    }}
+}}
+handle /members/* {{
+    forward_auth {app} {{
+        uri /auth
+    }}
+    rewrite * /file.pdf
+    file_server
 }}
 handle {{
     @known path_regexp ending \\.(pdf|png)$
@@ -123,6 +142,7 @@ def test_refusals_are_the_middlewares(serving):
         for target in "/a.pdf", "/own/a.pdf":
             refusal = both[0](target, GPTBOT)
             assert (refusal.status, refusal.all("cache-control"), refusal.all("location")) == (451, ["no-store"], [])
+            assert refusal.header("content-type").startswith("text/plain")
         assert (both[0]("/a.pdf").all("cache-control"), both[0]("/a.pdf").all("x-own")) == ([], ["kept"])
 
 
@@ -206,6 +226,81 @@ def test_an_apps_answer_is_not_tagged_twice(serving, indexable, untagged):
         assert (ask("/app/tagged").tags, ask("/app/lifted").tags) == (["noindex, noarchive"], untagged)
 
 
+@pytest.mark.parametrize(
+    ("tags", "sent", "expected"),
+    [
+        ({}, "noindex", ["noindex"]),
+        ({}, None, []),
+        ({"/app/": "noindex"}, "noindex", ["noindex"]),
+        ({"/app/": "noindex"}, None, ["noindex"]),
+        ({"application/pdf": "noindex"}, "nofollow", ["nofollow", "noindex"]),
+    ],
+)
+def test_a_file_that_is_sent_in_an_apps_place_has_its_tags(serving, tags, sent, expected):
+    def answer(path, body):
+        tag = {"X-Robots-Tag": sent} if sent else {}
+        redirect = {"/app/file": "/own/a.pdf", "/app/remote": "/bucket/a"}.get(path)
+        own = {"X-Accel-Redirect": redirect, **tag} if redirect else {"Content-Type": "application/pdf"}
+        return 200, {"Content-Length": "0", **own}, b""
+
+    with stand_in(answer) as app, serving(Policy(tags=tags), app.url) as (ask, _):
+        assert (ask("/app/file").body, sorted(set(ask("/app/file").tags))) == (b"file", expected)
+        assert not sent or sent in ask("/app/remote").tags
+
+
+def test_a_file_behind_a_login_check_has_its_tags(serving):
+    login_check = stand_in(lambda path, body: (200, {"X-Robots-Tag": "none", "Content-Length": "0"}, b""))
+    with login_check as app, serving(Policy(tags={"/members/": "noindex"}), app.url) as (ask, _):
+        assert ask("/members/a.pdf").tags == ["noindex"]
+
+
+@pytest.mark.parametrize("with_port", [False, True])
+def test_nginx_knows_the_site_without_a_host_header(run, tmp_path, with_port):
+    policies = {"site.test": Policy(tags={"/": "noarchive"}), "*": Policy(indexable=False)}
+    run("export", "--to", "nginx", "--out", tmp_path, app=policies | ({"site.test:1": Policy()} if with_port else {}))
+    site = f"server_name site.test; include {tmp_path}/robots-server.conf; return 200;"
+    with (
+        nginx(tmp_path, site, f"include {tmp_path}/robots-http.conf;") as server,
+        socket.create_connection(("127.0.0.1", int(server.url.rpartition(":")[2]))) as connection,
+    ):
+        connection.sendall(b"GET / HTTP/1.0\r\n\r\n")
+        assert b"X-Robots-Tag: noarchive\r\n" in connection.makefile("rb").read()
+
+
+@pytest.mark.parametrize("replaced", [0, 1, 2])
+def test_an_export_that_is_killed_leaves_a_pair_that_nginx_loads(run, tmp_path, monkeypatch, replaced):
+    def export(pattern):
+        policy = Policy(rules=Group("GPTBot", disallow=pattern), enforce=True, tags={pattern: "noindex"})
+        return run("export", "--to", "nginx", "--out", tmp_path, app=policy)
+
+    def replace_until_killed(*paths):
+        if next(count) == replaced:
+            raise SystemExit
+        replace(*paths)
+
+    export("/old")
+    count, replace = itertools.count(), os.replace
+    monkeypatch.setattr(os, "replace", replace_until_killed)
+    with suppress(SystemExit):
+        export("/new")
+    with nginx(tmp_path, f"include {tmp_path}/robots-server.conf;", f"include {tmp_path}/robots-http.conf;") as server:
+        assert sorted(httpx.get(server.url + path).headers.get("X-Robots-Tag", "") for path in ("/old", "/new")) == [
+            "",
+            "noindex",
+        ]
+
+
+def test_output_goes_through_a_link_and_a_private_file_stays_private(run, tmp_path):
+    target, out = tmp_path / "live.caddy", tmp_path / "out"
+    out.mkdir()
+    for pattern, link in ("/soft", Path.symlink_to), ("/hard", Path.hardlink_to):
+        target.touch(0o600)
+        link(out / "robots.caddy", target)
+        run("export", "--to", "caddy", "--out", out, app=Policy(tags={pattern: "noindex"}))
+        assert (pattern in target.read_text(), target.stat().st_mode & 0o777) == (True, 0o600)
+        (out / "robots.caddy").unlink()
+
+
 def test_several_hosts_report_only_and_a_prefix(serving):
     ban = Group("GPTBot", disallow="/")
     policies = {
@@ -220,6 +315,7 @@ def test_several_hosts_report_only_and_a_prefix(serving):
             theirs, ours = (ask(target, agent, "GET", host) for ask in both)
             assert (theirs.status, theirs.tags) == (ours.status, ours.tags), (host, target, agent)
     assert [word for word in ("callable", "throttling", "only reports") if word not in serving.notes] == []
+    assert ("refuses nobody" in serving.notes, "No bot is refused on other hosts" in serving.notes) == (False, True)
 
 
 def test_what_a_server_cannot_know_is_left_alone_and_said(serving):

@@ -42,12 +42,21 @@ def test_urls_go_in_batches_and_429_is_retried():
 
 @pytest.mark.parametrize(
     ("status", "cause", "tries"),
-    [(400, "malformed", 1), (403, "key file", 1), (422, "not on the host", 1), (429, "too many", 3), (302, "unexp", 1)],
+    [(400, "malformed", 1), (403, "key file", 1), (422, "not on the host", 1), (429, "too many", 3), (302, "302$", 1)],
 )
 def test_a_refusal_says_why_and_what_is_left(status, cause, tries):
     with answering(200, *[status] * tries) as engine, pytest.raises(IndexNowError, match=cause) as caught:
         submit_urls(POLICY, PATHS, endpoint=engine.url)
     assert (caught.value.status, caught.value.unsent, len(engine.seen)) == (status, [f"{ORIGIN}/10000"], 1 + tries)
+
+
+@pytest.mark.parametrize(
+    "body", [b'{"errorCode": "NotYet", "message": "Still\\nchecking."}', b"<p>NotYet: Still checking.</p>"]
+)
+def test_the_services_own_reason_is_given(body):
+    with stand_in(lambda path, sent: (403, {}, body)) as engine, pytest.raises(IndexNowError) as caught:
+        submit_urls(POLICY, "/a", endpoint=engine.url)
+    assert str(caught.value) == "IndexNow answered 403: NotYet: Still checking."
 
 
 def test_a_long_retry_after_or_no_answer_is_not_waited_out():

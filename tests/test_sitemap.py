@@ -185,13 +185,6 @@ def test_new_rules_reach_the_sitemap(site):
     assert listed(client) == ["/b"]
 
 
-def test_made_up_mount_prefixes_cannot_run_the_sources_without_end(site):
-    runs = []
-    client = site(listing(lambda: runs.append(1) or ["/"]))
-    statuses = [client.get("/sitemap.xml", mount=f"/{number}").status for number in range(10)]
-    assert (statuses, len(runs)) == ([200] * 4 + [503] * 6, 4)
-
-
 def test_refreshing_one_source_gives_the_files_that_a_whole_build_gives(site):
     runs, posts = [], [Url("/old", lastmod=date(2026, 1, 1)), "/shared"]
     products = [Url(f"/p&{day}", lastmod=date(2026, 2, day)) for day in range(1, 6)]

@@ -17,6 +17,7 @@ import redis
 from robots_middleware import Group, Policy, Sitemap, Url, cli
 from robots_middleware._plumbing.reloading import Progress
 from robots_middleware.sitemap import _stores
+from robots_middleware.sitemap._directory_store import DirectoryStore
 
 from .support.clients import ORIGIN, Client, eventually
 from .support.servers import app_server, free_port, python, redis_server
@@ -154,7 +155,7 @@ def test_a_frozen_process_holds_nobody_back(tmp_path, monkeypatch):
 
 def test_a_holder_that_is_alive_keeps_the_lock_however_long_it_works(tmp_path, monkeypatch):
     monkeypatch.setattr(_stores, "HANG_SECONDS", 0.3)
-    directory, order = _stores.DirectoryStore(tmp_path), []
+    directory, order = DirectoryStore(tmp_path), []
 
     def wait_for_it():
         with directory.lock("key", Progress()):

@@ -1,5 +1,6 @@
 """Sitemap(submit_changes=True), against a stand-in for IndexNow."""
 
+import gzip
 import json
 import time
 from datetime import date
@@ -7,6 +8,7 @@ from datetime import date
 import pytest
 
 from robots_middleware import Policy, PolicyError, Sitemap, Url, cli
+from robots_middleware._plumbing.responses import digest
 from robots_middleware.sitemap import _serving
 
 from .support.clients import ORIGIN, Client, eventually
@@ -90,12 +92,32 @@ def test_a_build_waits_for_a_pause_after_every_refresh(tmp_path, engine):
     assert client.get("/sitemap.xml").locs == [f"{ORIGIN}/7"]
 
 
-def test_a_release_with_another_source_sends_what_was_waiting(store, engine):
+def test_a_release_with_another_source_sends_what_was_waiting_and_what_is_new(store, engine):
     options = {"indexnow_key": KEY, "submit_changes": True, "indexnow_endpoint": engine.url}
-    for engine.status, sources in [(200, {"a": ["/1"]}), (503, {"a": ["/1", "/2"]}), (200, {"a": ["/1"], "b": ["/3"]})]:
+    for engine.status, sources in [
+        (200, {"a": ["/1"]}),
+        (503, {"a": ["/1", "/2"]}),
+        (200, {"a": ["/1", "/2"], "b": ["/3"]}),
+    ]:
         policy = Policy(origin=ORIGIN, store=store, sitemap=Sitemap(sources, **options))
         cli.run(["build"], program="test", app=wsgi(policy, [], None))
-    assert engine.accepted == ["/2"]
+    assert engine.accepted == ["/2", "/3"]
+
+
+@pytest.mark.parametrize(
+    "damage", [b"", b"\x1f\x8b\x08\x00", gzip.compress(b"\xff"), gzip.compress(b"not a URL")], ids=range(4)
+)
+def test_a_damaged_batch_is_set_aside(store, engine, damage, capsys):
+    rows = ["/a"]
+    app = wsgi(policy := submitting(store, engine, rows), [], None)
+    cli.run(["build"], program="test", app=app)
+    key, shared = digest(f"{ORIGIN}\n*\n\n".encode())[:16], policy._settings.store
+    shared.put_unsent(key, "0-first", damage)
+    rows.append("/b")
+    cli.run(["build"], program="test", app=app)
+    assert (engine.accepted, shared.list_unsent(key)) == (["/b"], [])
+    assert shared.get_unsent(f"damaged-{key}", "0-first") == damage
+    assert "set aside" in capsys.readouterr().err
 
 
 def test_what_could_not_be_sent_goes_after_a_later_build(store, engine, capsys):
@@ -115,6 +137,7 @@ def test_nothing_is_lost_when_a_worker_dies_while_sending(store, engine):
     code = f"""
 import os, pathlib, sys
 from robots_middleware import Policy, Sitemap, cli, wsgi
+from robots_middleware._plumbing.responses import digest
 from robots_middleware.sitemap import _indexnow, _stores
 _indexnow.submit, _stores.LOCK_SECONDS = lambda *request: os._exit(9), 0.5
 store = sys.argv[1] if "://" in sys.argv[1] else pathlib.Path(sys.argv[1])

@@ -72,7 +72,7 @@ def test_keys_have_a_prefix_and_an_expiry_and_people_never_reach_redis(site):
             key.split(b":")[2]: key.startswith(b"robots_middleware:v1:") and store.ttl(key) > 0
             for key in store.scan_iter()
         }
-        assert kinds == {b"throttle": True, b"sitemap": True, b"refreshed": True}
+        assert kinds == {b"throttle": True, b"sitemap": True, b"latest": True, b"refreshed": True}
 
 
 def test_a_redis_that_hangs_is_logged_once_and_done_without(site, caplog):

@@ -27,6 +27,10 @@ class Settings(SiteSettings):
             raise PolicyError(f"sitemap: expected a Sitemap, not {sitemap!r:.80}; wrap it: Sitemap(...)")
         self.sitemap = sitemap or Sitemap()
         self.store, redis = _open_store(store)
+        if self.store:
+            from ..sitemap._refreshes import SharedRefreshes
+
+            self.shared_refreshes = SharedRefreshes(self.store)
         self.enforcer = _make_enforcer(enforce, redis, self.origin or "")
         self.costly: Costly | None = None
         self.budget: Budget | None = None
@@ -88,19 +92,15 @@ def _make_enforcer(enforce: object, redis: "SharedRedis | None", site_name: str)
 def _open_store(store: object) -> "tuple[Store | None, SharedRedis | None]":
     if store is None:
         return None, None
-    from pathlib import Path
-
-    from ..sitemap._stores import DirectoryStore, RedisStore
-
     if isinstance(store, os.PathLike):
-        directory = Path(store).absolute()
-        if directory.exists() and not directory.is_dir():
-            raise PolicyError(f"store: {directory} is a file; give a directory")
-        return DirectoryStore(directory), None
+        from ..sitemap._directory_store import DirectoryStore
+
+        return DirectoryStore(store), None
     if not isinstance(store, str) or not store.startswith(("redis://", "rediss://", "unix://")):
         raise PolicyError("store: expected a 'redis://' URL, or a directory as pathlib.Path(...)")
     require_extra("redis", "redis", "store")
     from .._plumbing.redis import SharedRedis
+    from ..sitemap._redis_store import RedisStore
 
     redis = SharedRedis(store)
     return RedisStore(redis), redis

@@ -6,3 +6,15 @@ import time
 now = time.time
 # Seconds from any starting point, for durations.
 monotonic = time.monotonic
+
+_lead = _last_gap = now() - monotonic()
+
+
+def steady() -> float:
+    """For times that stay in this process. It never goes back, and it counts the time that a machine was suspended."""
+    global _lead, _last_gap
+    gap = now() - (ticks := monotonic())
+    if gap > _last_gap + 1:
+        _lead += gap - _last_gap
+    _last_gap = gap
+    return ticks + _lead

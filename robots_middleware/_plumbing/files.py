@@ -1,37 +1,69 @@
 """Writes files so that a reader sees the old content or the new, and never a part."""
 
 import os
-from collections.abc import Iterable
+import stat
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from secrets import token_hex
+from typing import BinaryIO
 
 from . import clock
 
 
 def write_whole(directory: Path, files: Iterable[tuple[str, bytes]]) -> list[str]:
-    """Nothing is replaced until everything has been written. Returns the names."""
+    """A command's output. A link stays a link, and a file keeps its owner and permissions. Returns the names."""
     directory.mkdir(parents=True, exist_ok=True)
-    staged: dict[str, Path] = {}
-    try:
+    names, in_place = [], []
+
+    def to_replace() -> Iterator[tuple[Path, bytes, os.stat_result | None]]:
         for name, data in files:
-            _remove_leftovers(directory, name)
-            staged[name] = directory / f".{name}.{token_hex(4)}.partial"
-            with open(staged[name], "wb") as file:
+            names.append(name)
+            old = path.stat() if (path := directory / name).exists() else None
+            if old and (old.st_nlink > 1 or not stat.S_ISREG(old.st_mode)):
+                in_place.append((path, data))  # Replacing it would cut a hard link, or destroy /dev/stdout.
+            else:
+                yield path.resolve(), data, old
+
+    replace_whole(to_replace())
+    for path, data in in_place:
+        path.write_bytes(data)
+    return names
+
+
+def replace_whole(files: Iterable[tuple[Path, bytes, os.stat_result | None]]) -> None:
+    """Nothing is replaced until everything has been written. The third of each is as `create` takes it."""
+    staged: dict[Path, Path] = {}
+    try:
+        for path, data, like in files:
+            _remove_leftovers(path)
+            staged[partial := path.with_name(f".{path.name}.{token_hex(4)}.partial")] = path
+            with create(partial, like) as file:
                 file.write(data)
                 file.flush()
                 os.fsync(file.fileno())
-        for name, partial in staged.items():
-            os.replace(partial, directory / name)
+        for partial, path in staged.items():
+            os.replace(partial, path)
     finally:
-        for partial in staged.values():
+        for partial in staged:
             partial.unlink(missing_ok=True)
-    return list(staged)
 
 
-def _remove_leftovers(directory: Path, name: str) -> None:
+def create(path: Path, like: os.stat_result | None) -> BinaryIO:
+    """A new file, with the owner of another file or a directory, and its permissions to read and write."""
+    mode = like.st_mode & 0o666 if like else 0o666
+    file = open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode))  # noqa: SIM115
+    if like and hasattr(os, "fchown"):
+        # Only root may give a file away, and some file systems have neither owners nor permissions.
+        with suppress(OSError):
+            os.fchmod(file.fileno(), mode)
+            os.fchown(file.fileno(), like.st_uid if os.geteuid() == 0 else -1, like.st_gid)
+    return file
+
+
+def _remove_leftovers(path: Path) -> None:
     """A writer that was killed leaves its unfinished file behind."""
-    for partial in directory.glob(f".{name}.*.partial"):
-        with suppress(FileNotFoundError):
+    for partial in path.parent.glob(f".{path.name}.*.partial"):
+        with suppress(OSError):
             if clock.now() - partial.stat().st_mtime > 3600:
                 partial.unlink()

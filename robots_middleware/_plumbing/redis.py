@@ -1,10 +1,12 @@
 """A Redis that workers share, and can do without."""
 
+import re
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import redis
 from redis.backoff import NoBackoff
+from redis.exceptions import AskError, RedisClusterException
 from redis.retry import Retry
 
 from . import clock
@@ -23,13 +25,30 @@ RETRY_PAUSE = 2.0
 
 class SharedRedis:
     def __init__(self, url: str) -> None:
+        # A site's own URL often ends in ?decode_responses=True, and what we store is not text.
+        self._url = re.sub(r"(?<=[?&])decode_responses=[^&]*&?", "", url)
+        # The URL may hold a password, so no message repeats it.
         try:
-            self.client = _connect(url, TIMEOUT)
-            self.bulk_client = _connect(url, BULK_TIMEOUT)
-        except ValueError:
-            # The URL may hold a password, so it is not repeated.
-            raise PolicyError("store: not a valid Redis URL; write it as 'redis://host:6379/0'") from None
+            self._connect(redis.Redis)
+            pool = self.client.connection_pool
+            pool.connection_class(**pool.connection_kwargs)  # It does not connect, but it refuses an unknown option.
+        except ValueError as error:
+            cause = f" ({error})" if "Invalid value for" in str(error) else ""
+            raise PolicyError(f"store: not a valid Redis URL{cause}; write it as 'redis://host:6379/0'") from None
+        except (TypeError, redis.RedisError) as error:
+            cause = str(error).rpartition("got ")[2]
+            hint = "; options for TLS need 'rediss://'" if "ssl" in cause else "; correct it"
+            raise PolicyError(f"store: an option in the Redis URL cannot be used ({cause}){hint}") from None
         self._retry_at: float | None = None
+        self.last_failure = ""
+
+    def _connect(self, kind: Any) -> None:
+        # A connection that Redis has dropped is opened again at once. A slow one is not waited for twice.
+        retry = Retry(NoBackoff(), 1, supported_errors=(redis.ConnectionError,))
+        self.client, self.bulk_client = [
+            kind.from_url(self._url, socket_connect_timeout=TIMEOUT, socket_timeout=timeout, retry=retry)
+            for timeout in (TIMEOUT, BULK_TIMEOUT)
+        ]
 
     @staticmethod
     def key(name: str) -> str:
@@ -52,22 +71,30 @@ class SharedRedis:
             # This call is the probe. The others keep away until it is known how it went.
             self._retry_at = clock.monotonic() + RETRY_PAUSE
         try:
-            result = work()
-        except (redis.RedisError, OSError) as error:
-            was_up, self._retry_at = self._retry_at is None, clock.monotonic() + RETRY_PAUSE
-            if was_up:
-                log.warning("Redis is not answering (%s). This worker carries on from its own memory.", error)
+            result = self._on_the_right_node(work)
+        except (redis.RedisError, RedisClusterException, OSError) as error:
+            self._failed(error)
             return None
         if self._retry_at is not None:
-            self._retry_at = None
+            self._retry_at, self.last_failure = None, ""
             log.info("Redis is answering again.")
         return result
 
+    def _on_the_right_node(self, work: Callable[[], T]) -> T:
+        """`work` must look the client up anew. A URL does not tell whether it is a cluster's, but the answer does."""
+        try:
+            return work()
+        except redis.ResponseError as error:
+            if not (isinstance(error, AskError) or "MOVED" in str(error)):
+                raise
+        self._connect(redis.RedisCluster)
+        return work()
 
-def _connect(url: str, timeout: float) -> redis.Redis:
-    # A connection that Redis has dropped is opened again at once. A slow one is not waited for twice.
-    retry = Retry(NoBackoff(), 1, supported_errors=(redis.ConnectionError,))
-    client = redis.Redis.from_url(url, socket_connect_timeout=TIMEOUT, socket_timeout=timeout, retry=retry)
-    # A site's own URL often ends in ?decode_responses=True, and what we store is not text.
-    client.connection_pool.connection_kwargs["decode_responses"] = False
-    return client
+    def _failed(self, error: Exception) -> None:
+        refuses = isinstance(error, redis.ResponseError | redis.AuthenticationError)
+        failure = f"Redis {'refuses' if refuses else 'is not answering'} ({type(error).__name__}: {error})"
+        if self._retry_at is None and failure != self.last_failure:
+            log.warning("%s. This process carries on from its own memory.", failure)
+        self.last_failure = failure
+        # One that is full or read-only refuses a write at once, and can still be read.
+        self._retry_at = None if isinstance(error, redis.ResponseError) else clock.monotonic() + RETRY_PAUSE

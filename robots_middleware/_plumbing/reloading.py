@@ -26,6 +26,11 @@ class Progress:
     def __init__(self) -> None:
         self.count = 0
         self.hung = False
+        self._began = clock.steady()
+
+    @property
+    def age(self) -> float:
+        return clock.steady() - self._began
 
     def outlasts(self, work: "futures.Future[None]", seconds: float) -> bool:
         """Wait for the work to end. True if, instead, `count` stands still for this long."""
@@ -71,7 +76,7 @@ class Loader(PerProcess):
             pausing = last and last.started >= not_before and clock.monotonic() < self._retry_at
             if pausing or len(self._hung) >= MOST_HUNG:
                 return None
-            attempt = self.attempt = Attempt(futures.Future(), clock.now())
+            attempt = self.attempt = Attempt(futures.Future(), clock.steady())
             # A waiter that is cancelled must not cancel the load for the others.
             attempt.done.set_running_or_notify_cancel()
         try:
@@ -87,7 +92,7 @@ class Loader(PerProcess):
 
     def has_just_failed(self, ttl: float) -> bool:
         """Whether another try is unlikely to be worth a wait. A failure long ago says nothing about now."""
-        return bool(self._pause) and clock.now() - self.failed_from < max(ttl, LONGEST_PAUSE)
+        return bool(self._pause) and clock.steady() - self.failed_from < max(ttl, LONGEST_PAUSE)
 
     def _supervise(self, load: Callable[[Progress], object], attempt: Attempt) -> None:
         progress = Progress()
@@ -133,8 +138,8 @@ class Reloading(Generic[T]):
         self._loader = Loader(what, hang=hang, has_copy=lambda: self.loaded)
 
     def load_now(self, load: Callable[[], T]) -> T:
-        started = clock.now()
-        loaded = Loaded(load(), started, clock.now())
+        started = clock.steady()
+        loaded = Loaded(load(), started, clock.steady())
         # A load that was given up as hung may end long after the one that replaced it.
         if self.loaded is None or started >= self.loaded.started:
             self.loaded = loaded
@@ -142,7 +147,7 @@ class Reloading(Generic[T]):
 
     def fresh(self, not_before: float) -> T | None:
         loaded = self.loaded
-        is_fresh = loaded and loaded.started >= not_before and clock.now() - loaded.finished < self._ttl
+        is_fresh = loaded and loaded.started >= not_before and clock.steady() - loaded.finished < self._ttl
         return loaded.value if loaded and is_fresh else None
 
     def _is_worth_waiting(self, not_before: float) -> bool:
@@ -151,7 +156,7 @@ class Reloading(Generic[T]):
         too_old_since = self.loaded.finished + 2 * self._ttl
         if self.loaded.started < not_before and self._loader.failed_from < not_before:
             return True
-        return clock.now() >= too_old_since and not self._loader.has_just_failed(self._ttl)
+        return clock.steady() >= too_old_since and not self._loader.has_just_failed(self._ttl)
 
     def get(
         self, load: Callable[[], T], *, not_before: float = 0, patience: float = 0, inline: bool = False
@@ -162,13 +167,13 @@ class Reloading(Generic[T]):
         or one from before `not_before`, or one of twice the age of `ttl`. It waits until `patience` seconds after the
         load began, so a load that hangs holds up only the first few callers. `inline` loads on the caller's thread.
         """
-        asked = clock.now()
+        asked = clock.steady()
         while self.fresh(not_before) is None:
             attempt = self._loader.begin(lambda _: self.load_now(load), not_before=not_before, inline=inline)
             if attempt is None:
                 break
             seconds = max(patience, GRACE) if self._is_worth_waiting(not_before) else GRACE
-            yield Wait(attempt.done, attempt.started + seconds - clock.now())
+            yield Wait(attempt.done, attempt.started + seconds - clock.steady())
             # Go round again only after a load that was already under way when the value was dropped.
             if attempt.started >= min(not_before, asked) or not attempt.done.done():
                 break

@@ -90,3 +90,11 @@ class ServedMatcher(Matcher):
             sections.as_written = Sections(read_lines(as_written.encode()), routed=True)
         star_matters = (refuses and sections.everyone.restricts) or (throttles and bool(sections.by_token.delays))
         super().__init__(sections, long_tail=star_matters or bool(costly))
+
+    @property
+    def hidden_patterns(self) -> Sequence[str]:
+        return self.hidden.patterns if self.hidden else ()
+
+    def hiding(self, target: str) -> Sequence[str]:
+        """The patterns by which staff have hidden this page."""
+        return self.hidden.patterns_for(target) if self.hidden else ()

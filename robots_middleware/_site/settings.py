@@ -10,6 +10,8 @@ from .rules import RuleSource
 
 class SiteSettings:
     rules: RuleSource
+    # With a store, the `SharedRefreshes` through which other processes' calls of refresh() arrive.
+    shared_refreshes: Any = None
 
     def __init__(self, origin: Any, tags: Any, indexable: Any, ttl: Any, package: str) -> None:
         self.origin = None if origin is None else check_origin(origin)

@@ -47,14 +47,17 @@ class Site:
         source = self.settings.rules
         if source.fixed:
             return source.fixed
+        not_before = self.settings.refreshed_at.get("", 0)
+        if shared := self.settings.shared_refreshes:
+            not_before = max(not_before, (yield from shared.heard_at(patience)))
         # A tool, whose requests are imagined, would sooner wait than answer from old rules.
         loaded = source.reloading.loaded
-        if loaded and clock.now() - loaded.finished < 2 * self.settings.ttl and not isinstance(request, Imagined):
+        if loaded and clock.steady() - loaded.finished < 2 * self.settings.ttl and not isinstance(request, Imagined):
             patience = min(patience, REFRESH_PATIENCE)
         return (
             yield from source.reloading.get(
                 lambda: self.load_rules(request.mount, request.loop),
-                not_before=self.settings.refreshed_at.get("", 0),
+                not_before=not_before,
                 patience=patience,
                 inline=self.framework.must_load_inline(),
             )

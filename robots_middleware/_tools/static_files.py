@@ -10,7 +10,7 @@ from .._plumbing.files import write_whole
 from ..robots_txt._compose import read_file
 from ..robots_txt._document import RobotsTxt
 from ..sitemap._snapshot import Snapshot
-from .apps import SiteView
+from .site_view import SiteView
 
 
 def refuse_to_overwrite_rules(view: SiteView, directory: Path) -> None:

@@ -3,7 +3,8 @@
 import math
 import threading
 from collections import defaultdict, deque
-from typing import TYPE_CHECKING
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
 
 from limits import RateLimitItemPerSecond
 from limits.storage import RedisStorage
@@ -19,14 +20,18 @@ BURST = 5
 MAX_DELAY = 86_400
 
 
+@lru_cache(maxsize=8)
+def _limiter(client: Any, prefix: str) -> MovingWindowRateLimiter:
+    class OnOurClient(RedisStorage):
+        def get_connection(self, readonly: bool = False) -> Any:
+            return client
+
+    return MovingWindowRateLimiter(OnOurClient("redis://", key_prefix=prefix))
+
+
 class Throttle(PerProcess):
     def __init__(self, redis: "SharedRedis | None") -> None:
         self._redis = redis
-        if redis:
-            pool = redis.client.connection_pool
-            self._shared = MovingWindowRateLimiter(
-                RedisStorage("redis://", connection_pool=pool, key_prefix=redis.key("throttle"))
-            )
         super().__init__()
 
     def _reset(self) -> None:
@@ -55,12 +60,16 @@ class Throttle(PerProcess):
             return 0
 
     def _spend_shared(self, allowance: str, amount: int, window: int) -> int:
-        limit = RateLimitItemPerSecond(amount, window)
-        if self._shared.hit(limit, allowance):
+        assert self._redis is not None
+        limit, shared = (
+            RateLimitItemPerSecond(amount, window),
+            _limiter(self._redis.client, self._redis.key("throttle")),
+        )
+        if shared.hit(limit, allowance):
             return 0
-        wait = math.ceil(self._shared.get_window_stats(limit, allowance).reset_time - clock.now())
+        wait = math.ceil(shared.get_window_stats(limit, allowance).reset_time - clock.now())
         if wait > window + 1:
             # The requests were counted in what is now the future, so a clock has been set back.
-            self._shared.clear(limit, allowance)
+            shared.clear(limit, allowance)
             return 0
         return max(1, wait)

@@ -77,7 +77,7 @@ class Verifier(PerProcess):
         published = self._lists[url]
         yield from published.get(lambda: _download(url), patience=patience)
         loaded = published.loaded
-        if loaded is None or clock.now() - loaded.finished > LIST_TOO_OLD:
+        if loaded is None or clock.steady() - loaded.finished > LIST_TOO_OLD:
             return None
         return any(address in network for network in loaded.value)
 

@@ -11,17 +11,17 @@ from .._plumbing.errors import PolicyError
 from .._plumbing.reloading import Progress
 from .._plumbing.urls import routed, target_of
 from .._plumbing.waiting import start
-from .._tools.apps import AppTarget, SiteView
+from .._tools.apps import AppTarget
 from .._tools.explanation import Explanation
 from .._tools.files import FileTarget
+from .._tools.routes_report import report_routes
+from .._tools.site_view import SiteView
 from .._tools.static_files import refuse_to_overwrite_rules, write_static_files
 from .._tools.targets import check_url, open_target
 from .._tools.wording import counted
 from ..bots._catalogue import catalogue
 from ..sitemap import _stores
-from ..sitemap._build import Builder
 from ..sitemap._indexnow import IndexNowError, check_and_submit
-from ..sitemap._snapshot import Snapshot
 from ._output import Output
 
 MAJOR_BOTS = (
@@ -84,7 +84,7 @@ def _as_data(explanation: Explanation) -> dict[str, Any]:
 def routes(options: Namespace, output: Output) -> int:
     """List each route with its crawl verdict, its tags and its URLs in the sitemap."""
     with _opened(options) as target:
-        reports = _app(target, options).view().routes(options.agent)
+        reports = report_routes(_app(target, options).view(), options.agent)
     if not reports:
         raise PolicyError("no routes are known; give a Starlette, FastAPI, Flask or Django app")
     reports = [report for report in reports if report.own or not options.own]
@@ -109,7 +109,8 @@ def routes(options: Namespace, output: Output) -> int:
 def build(options: Namespace, output: Output) -> int:
     """Build the sitemap into the policy's store, or write robots.txt and the sitemaps as static files.
 
-    If it fails, it exits with 1 and the old files stay as they were.
+    If anything fails, it exits with 1. In a store, a source that fails keeps its last part while the others are
+    renewed. Static files all stay as they were.
     """
     with _opened(options) as target:
         app = _app(target, options)
@@ -126,27 +127,38 @@ def build(options: Namespace, output: Output) -> int:
             raise PolicyError("--out needs Policy(origin=...), because a static file cannot ask the request")
         if options.out:
             refuse_to_overwrite_rules(views[0], Path(options.out))
-        try:
-            results = [_build(view, options.out and Path(options.out), output) for view in views]
-        except Exception as error:
-            raise Failure(f"the build failed, and the old files are untouched: {error!r}") from error
-    output.data(results)
+        results, problems = [], list[str]()
+        for view in views:
+            site = f"{view.settings.origin}: " if views[1:] else ""
+            try:
+                result, failures = _build(view, options.out and Path(options.out), output)
+            except Exception as error:
+                problems.append(f"{site}the build failed, and the old files are untouched: {error!r}")
+            else:
+                results.append(result)
+                problems += [
+                    f"{site}the source {n!r} failed, and keeps what it last gave: {e!r}" for n, e in failures.items()
+                ]
+    if results:
+        output.data(results)
     for result in results:
         output.line(f"Wrote {counted(result['urls'], 'URL')} to {result['destination']}.")
-    for view in () if options.out else views:
+    for view in views if results and not options.out else ():
         try:
-            if submissions := view.cached_sitemap.submissions:
-                output.note(f"Submitted {counted(submissions.send(), 'changed URL')}.")
+            if submissions := view.cached_sitemap.stored and view.cached_sitemap.stored.submissions:
+                output.note(f"Submitted {counted(submissions.send(output.note), 'changed URL')}.")
         except (IndexNowError, OSError) as error:
             output.note(f"The changes stay in the store, to be sent after a later build: {error}")
+    if problems:
+        raise Failure("; ".join(problems))
     return 0
 
 
-def _build(view: SiteView, directory: Path | None, output: Output) -> dict[str, Any]:
+def _build(view: SiteView, directory: Path | None, output: Output) -> tuple[dict[str, Any], dict[str, Exception]]:
     progress, finished = Progress(), Future[None]()
-
-    def run_sources(progress: Progress) -> tuple[Snapshot, Builder]:
-        return view.build(progress, lambda builder: output.note(f"{counted(builder.count, 'URL')} so far"))
+    build = view.new_build(progress)._replace(
+        on_page=lambda so_far: output.note(f"{counted(so_far.count, 'URL')} so far")
+    )
 
     def watch() -> None:
         if progress.outlasts(finished, _stores.HANG_SECONDS):
@@ -156,16 +168,17 @@ def _build(view: SiteView, directory: Path | None, output: Output) -> dict[str, 
     snapshot = builder = None
     try:
         if directory is None:
-            builder = view.cached_sitemap.publish(run_sources, progress)
+            builder = view.cached_sitemap.publish(build)
         else:
             if view.has_sitemap:
-                snapshot, builder = run_sources(progress)
+                snapshot, builder = view.build(build)
             write_static_files(view, snapshot, directory)
     finally:
         finished.set_result(None)
     for _, sentence in builder.report.drops() if builder else ():
         output.note(sentence)
-    return {"urls": builder.count if builder else 0, "destination": str(directory or view.settings.store)}
+    result = {"urls": builder.count if builder else 0, "destination": str(directory or view.settings.store)}
+    return result, builder.failures if builder else {}
 
 
 def submit(options: Namespace, output: Output) -> int:

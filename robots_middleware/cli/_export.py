@@ -28,7 +28,11 @@ def export(options: Namespace, output: Output) -> int:
     if options.check:
         output.line(f"Out of date in {directory}: {', '.join(stale)}." if stale else f"{directory} is up to date.")
         return 1 if stale else 0
-    write_whole(directory, [(name, text.encode()) for name, text in files.items()])
+    first, *others = files
+    if others and first in stale and (old := _text_in(directory / first)):
+        # The others use what the first defines. Until they are replaced, it defines both the old and the new.
+        write_whole(directory, [(first, (old + files[first]).encode())])
+    write_whole(directory, [(name, files[name].encode()) for name in (*others, first)])
     output.line(f"Wrote {' and '.join(files)} to {directory}.")
     for line in server.usage:
         output.line(line.format(directory.absolute()))

@@ -12,9 +12,9 @@ from django.utils.module_loading import import_string
 from .._engine.engine import Engine
 from .._plumbing.errors import PolicyError
 from .._site.hosts import Hosts
-from .._tools.apps import SiteView
 from .._tools.audit.findings import condense
 from .._tools.audit.policy import check_policy
+from .._tools.site_view import SiteView
 from ._middleware import RobotsMiddleware
 from ._project import closing_new_connections, project_hosts
 

@@ -20,7 +20,7 @@ from django.utils.functional import Promise
 
 from .._plumbing.errors import PolicyError
 from .._plumbing.sources import Reader
-from .._plumbing.urls import DEFAULT_PORTS, split_host, split_url
+from .._plumbing.urls import DEFAULT_PORTS, host_of, split_host, split_url
 from ..sitemap._entries import Url
 from ..sitemap._options import is_django_sitemap
 from ..tags._marks import class_marks
@@ -139,6 +139,16 @@ class DjangoReader(Reader):
     def _drop_invalid(self, row: object, error: PolicyError) -> None:
         self._drop(f"a row with a bad {str(error).partition(':')[0]}", row)
 
+    def _site(self) -> Any:
+        """What Django's own view would pass to a class, with a domain that marks our own URLs."""
+        site: Any = SimpleNamespace(name=_NO_DOMAIN)
+        if apps.is_installed("django.contrib.sites"):
+            sites = apps.get_model("sites.Site").objects
+            by_origin = sites.filter(domain__iexact=host_of(self._origin or "")).first()
+            site = by_origin or sites.filter(pk=getattr(settings, "SITE_ID", None)).first() or site
+        site.domain = _NO_DOMAIN
+        return site
+
     def _paged_entries(self, sitemap: Any) -> Iterator[Url]:
         own_names = _NO_DOMAIN, urlsplit(self._origin or "").hostname
 
@@ -147,8 +157,13 @@ class DjangoReader(Reader):
             parts = split_url(url) if isinstance(url, str) else None
             return parts[1] or "/" if parts and urlsplit(parts[0]).hostname in own_names else url
 
-        site = SimpleNamespace(domain=_NO_DOMAIN, name=_NO_DOMAIN)
-        for page in sitemap.paginator.page_range:
+        def pages() -> Iterator[int]:
+            yield 1
+            # Only now, since a class may learn from its first call which site's rows to count.
+            yield from sitemap.paginator.page_range[1:]
+
+        site = self._site()
+        for page in pages():
             for row in sitemap.get_urls(page=page, site=site, protocol="https"):
                 alternates = {link["lang_code"]: local(link["location"]) for link in row.get("alternates", ())}
                 loc = local(row["location"])

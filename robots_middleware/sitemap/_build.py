@@ -1,7 +1,7 @@
 """Writes entries into sitemap files as they arrive. Only the page in hand is held uncompressed."""
 
 import heapq
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import UTC, date, datetime
 from itertools import islice
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from urllib.parse import quote
 from .._plumbing import clock
 from .._plumbing.errors import log
 from .._plumbing.reloading import Progress
+from .._plumbing.sources import taking_turns
 from .._plumbing.urls import UNKNOWN_ORIGIN, routed
 from . import _formats as formats
 from ._entries import Url
@@ -17,13 +18,12 @@ from ._formats import FeedItem
 from ._locations import MAX_URL_LENGTH, Unusable, is_simple_path, media_url, split_location
 from ._options import Sitemap
 from ._report import BY_STAFF, DUPLICATE, EXPIRED, HIDDEN, MOST_LANGUAGES, NOINDEX, Report
+from ._seen import Seen
 from ._snapshot import File, Fingerprint, Portion, Snapshot, compress
 
 MAX_NEWS_URLS = 1000
 MAX_PAGES = 50_000
 FEED_LENGTH = 50
-# Remembering every URL of a very large site would take more memory than the rest of the build.
-DUPLICATE_MEMORY = 100_000
 # A year outside these stands for "unknown" or "never". Search Console is reported to reject the early ones.
 FIRST_YEAR, LAST_YEAR = 1970, 2999
 _UNINDEXED = NOINDEX, EXPIRED, BY_STAFF
@@ -57,7 +57,7 @@ class _Page:
 
 
 class Builder:
-    """Call `keep` for each source that is not run again, `begin` and `add` for the others, and then `finish`."""
+    """Call `keep` for each source that is not run again, `begin`, `add` and `end` for the others, and then `finish`."""
 
     def __init__(self, options: Sitemap, origin: str, mount: str, exclusion: Exclusion, progress: Progress) -> None:
         self.report = Report()
@@ -69,26 +69,46 @@ class Builder:
         self._has_absolute_urls = False
         self._files: dict[str, File] = {}
         self._portions: dict[str, Portion] = {}
-        self._seen: set[str] = set()
-        self._most_seen = DUPLICATE_MEMORY
+        # The URLs that are listed, as they are written.
+        self.seen = Seen()
+        # By source: what it raised, if the build went on without it.
+        self.failures: dict[str, Exception] = {}
         # Of the source in hand:
         self._source = ""
         self._page = _Page()
         self._count_before = 0
         self._recent: list[tuple[datetime, int, FeedItem]] = []
 
-    def keep(self, source: str, earlier: Snapshot) -> None:
-        portion = self._portions[source] = earlier.portions[source]
-        self._files |= {name: earlier.files[name] for name in portion.pages}
-        self._has_absolute_urls |= earlier.has_absolute_urls
-        self._seen.update(islice(self._urls_in(portion.pages), max(DUPLICATE_MEMORY - len(self._seen), 0)))
-        self._most_seen = len(self._seen) + DUPLICATE_MEMORY
+    def keep(self, source: str, portion: Portion, files: dict[str, File], *, has_absolute_urls: bool) -> None:
+        self._portions[source] = portion
+        self._files |= files
+        self._has_absolute_urls |= has_absolute_urls
+        self._remember(files)
         self.count += portion.urls
 
+    def _remember(self, pages: Iterable[str]) -> None:
+        for url in taking_turns(self._urls_in(pages)):
+            self._progress.count += 1
+            self.seen.add(url)
+
     def begin(self, source: str) -> None:
-        self._end_source()
         self._source, self._count_before, self._recent = source, self.count, []
         self._portions[source] = Portion(clock.now(), 0, 0, {}, [])
+
+    def end(self) -> None:
+        self._close_page()
+        self._portions[self._source] = self._portions[self._source]._replace(
+            urls=self.count - self._count_before,
+            recent=[item for *_, item in sorted(self._recent, reverse=True)],
+            has_repeats=(self._source, DUPLICATE) in self.report.dropped,
+        )
+
+    def abandon(self) -> None:
+        """Forget all that the source in hand has given."""
+        for name in self._portions.pop(self._source).pages:
+            del self._files[name]
+        self._page, self.count, self.seen = _Page(), self._count_before, Seen()
+        self._remember(self._files)
 
     def drop(self, reason: str, what: object) -> None:
         self._progress.count += 1
@@ -96,7 +116,7 @@ class Builder:
 
     def add(self, items: Iterable[object], *, discovered: bool = False) -> None:
         """Invalid or hidden entries are dropped and counted, except `discovered` routes, hidden on purpose."""
-        origin, (is_suspect, reason_for), seen, progress = self._origin, self.excluded, self._seen, self._progress
+        origin, (is_suspect, reason_for), is_new, progress = self._origin, self.excluded, self.seen.add, self._progress
         longest_path, folder = MAX_URL_LENGTH - len(origin), self._mount and f"{origin}{self._mount}/"
         for item in items:
             progress.count += 1
@@ -108,13 +128,11 @@ class Builder:
                 url, reason = origin + path, is_suspect(path) and reason_for(path)
             else:
                 url, reason = self._examine(loc)
-            if reason or url in seen:
+            if reason or not is_new(url):
                 if not (discovered and reason in HIDDEN):
                     self.drop(str(reason or DUPLICATE), loc)
             elif self._write(url, entry):
                 self.count += 1
-                if len(seen) < self._most_seen:
-                    seen.add(url)
                 if folder and not url.startswith(folder):
                     self.report.outside_mount += 1
                     self.report.outside_example = url
@@ -216,21 +234,18 @@ class Builder:
         pages[name] = page.newest()
         self.on_page()
 
-    def _end_source(self) -> None:
-        self._close_page()
-        if self._source:
-            self._portions[self._source] = self._portions[self._source]._replace(
-                urls=self.count - self._count_before, recent=[item for *_, item in sorted(self._recent, reverse=True)]
-            )
-
     def _urls_in(self, pages: Iterable[str]) -> Iterator[str]:
         return (url.decode() for name in pages for url, _ in self._files[name].entries())
 
-    def finish(self, sources: list[str], fingerprint: Fingerprint) -> Snapshot:
+    def finish(self, sources: list[str], fingerprint: Fingerprint, marks: Mapping[str, float]) -> Snapshot:
         """`sources` gives their order. An empty sitemap is not valid, so with no entries there are no files."""
-        self._end_source()
-        # All that were run expire together, so that the next build runs them together.
-        portions = {name: (p := self._portions[name])._replace(finished=p.finished or clock.now()) for name in sources}
+        portions = {name: self._portions[name] for name in sources}
+        for name, portion in portions.items():
+            if not portion.tried_here:
+                # All that were run expire together, so that the next build runs them together.
+                seen_marks = marks.get("", 0), marks.get(name, 0)
+                finished = portion.finished or clock.now()
+                portions[name] = portion._replace(finished=finished, tried_here=clock.steady(), marks=seen_marks)
         pages = {name: lastmod for portion in portions.values() for name, lastmod in portion.pages.items()}
         files, base = {name: self._files[name] for name in pages}, self._origin + self._mount
         if len(sources) == len(files) == 1:
@@ -244,10 +259,7 @@ class Builder:
         for kind, write in (("rss", formats.rss), ("atom", formats.atom)):
             if files and kind in self._options._formats and (feed := write(base, recent)):
                 files[f"sitemap.{kind}"] = compress(feed)
-        started, finished = (
-            min(times) for times in zip(*((p.started, p.finished) for p in portions.values()), strict=True)
-        )
-        return Snapshot(files, fingerprint, started, finished, portions, self._has_absolute_urls)
+        return Snapshot(files, fingerprint, portions, self._has_absolute_urls)
 
     def _text_file(self, pages: Iterable[str]) -> File:
         lines, room = [], self._options._max_bytes

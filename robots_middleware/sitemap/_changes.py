@@ -5,9 +5,9 @@ So a failure at any point may send a URL twice, but cannot lose one.
 """
 
 import gzip
-from array import array
-from bisect import bisect_left
+import zlib
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from secrets import token_hex
 
@@ -16,8 +16,12 @@ from .._plumbing.reloading import Progress
 from .._plumbing.sources import taking_turns
 from ._formats import unescape_url
 from ._indexnow import BATCH
+from ._seen import Seen
 from ._snapshot import File, Snapshot
 from ._stores import Store
+
+# Tells of a batch that is not sent: in the log, or on the terminal.
+Complain = Callable[[str], object]
 
 
 def changed_urls(before: Snapshot, after: Snapshot, progress: Progress) -> Iterator[str]:
@@ -31,25 +35,10 @@ def changed_urls(before: Snapshot, after: Snapshot, progress: Progress) -> Itera
             progress.count += 1
             yield from taking_turns(file.entries())
 
-    known = _Hashes(entries(old))
+    known = Seen(entries(old))
     yield from (unescape_url(entry[0].decode()) for entry in entries(new) if entry not in known)
-    known = _Hashes(url for url, _ in entries(new))
+    known = Seen(url for url, _ in entries(new))
     yield from (unescape_url(url.decode()) for url, _ in entries(old) if url not in known)
-
-
-class _Hashes:
-    """A set that keeps only a 64-bit hash of each member: 8 MB for a million, where a `set` of hashes takes 65."""
-
-    def __init__(self, members: Iterable[object]) -> None:
-        self._buckets = [array("q") for _ in range(256)]
-        for number in map(hash, members):
-            self._buckets[number & 255].append(number)
-        self._buckets = [array("q", sorted(bucket)) for bucket in taking_turns(self._buckets)]
-
-    def __contains__(self, member: object) -> bool:
-        bucket = self._buckets[(number := hash(member)) & 255]
-        place = bisect_left(bucket, number)
-        return place < len(bucket) and bucket[place] == number
 
 
 def keep_for_sending(store: Store, key: str, urls: Iterable[str]) -> None:
@@ -58,7 +47,7 @@ def keep_for_sending(store: Store, key: str, urls: Iterable[str]) -> None:
         store.put_unsent(key, f"{clock.now():017.6f}-{token_hex(4)}", gzip.compress("\n".join(batch).encode(), 3))
 
 
-def send_kept(store: Store, key: str, submit: Callable[[list[str]], None]) -> int:
+def send_kept(store: Store, key: str, folder: str, submit: Callable[[list[str]], None], complain: Complain) -> int:
     """Small batches are joined, and a URL that is in several of them goes once. Returns how many were sent."""
     sent, names, urls = 0, list[str](), dict[str, None]()
 
@@ -73,9 +62,32 @@ def send_kept(store: Store, key: str, submit: Callable[[list[str]], None]) -> in
     # Sending has its own time limits, so nothing watches this progress.
     with store.lock(f"{key}-unsent", Progress()):
         for name in store.list_unsent(key):
-            batch = gzip.decompress(store.get_unsent(key, name)).decode().split()
+            batch = _read_batch(store, key, name, folder, complain)
+            if not batch:
+                continue
             if len(urls) + len(batch) > BATCH:
                 sent, names, urls = sent + flush(), [], {}
             names.append(name)
             urls |= dict.fromkeys(batch)
         return sent + flush()
+
+
+def _read_batch(store: Store, key: str, name: str, folder: str, complain: Complain) -> list[str]:
+    """Empty for one that cannot be sent. A damaged one is set aside, where it blocks no other."""
+    try:
+        data = store.get_unsent(key, name)
+    except ConnectionError:
+        raise
+    except OSError as error:
+        complain(f"The changes in batch {name} cannot be read, so they stay in {store}: {error}")
+        return []
+    with suppress(OSError, EOFError, zlib.error, UnicodeError):
+        batch = gzip.decompress(data).decode().split()
+        if batch and all(url.startswith(folder) for url in batch):
+            return batch
+    store.put_unsent(f"damaged-{key}", name, data)
+    store.put_unsent(key, name, None)
+    complain(
+        f"A damaged batch of changes was not sent to IndexNow. It is set aside in {store} as damaged-{key}-{name}."
+    )
+    return []

@@ -37,46 +37,44 @@ def listing_of(plan: SitemapPlan, route: Route) -> Listing | None:
 def collect(
     plan: SitemapPlan,
     builder: Builder,
-    names: list[str],
+    name: str,
     mount: str,
     loop: "AbstractEventLoop | None",
     discover: Discover,
 ) -> None:
-    """Run these sources."""
+    """Run the source of this name. The caller has begun it in the builder."""
     site, options = plan.site, plan.options
     context = partial(site.framework.context, site.settings.origin or UNKNOWN_ORIGIN, mount)
-    for name in names:
-        builder.begin(name)
-        routes = site.framework.table().routes if name == options._routes_source else ()
-        listed = [(route, listing) for route in taking_turns(routes) if (listing := listing_of(plan, route))]
-        _report_unlistable(builder, routes)
-        candidates: list[Url] = []
-        with context():
-            for route, listing in listed:
-                if not route.listing:
-                    _add_pages(builder, candidates.extend, route, listing, mount, [{}])
-        public = _public_among(candidates, builder, discover)
-        with context():
-            reader = site.framework.reader(loop, site.settings.origin, builder.drop)
-            if name in options._sources:
-                reader.drain(options._sources[name], builder.add)
-            for route, listing in taking_turns(listed):
-                singled_out = any(mark.listing and mark.level > Level.ROUTER for mark in route.marks)
-                add = partial(builder.add, discovered=not singled_out)
-                add_pages = partial(
-                    _add_pages,
-                    builder,
-                    add if route.listing else partial(_add_if_public, add, public),
-                    route,
-                    listing,
-                    mount,
-                )
-                if listing.params:
-                    reader.drain(listing.params, add_pages)
-                elif not route.takes_arguments:
-                    add_pages([{}])
-                elif singled_out:
-                    builder.drop("a route with arguments, whose @in_sitemap has no params=", route.template)
+    routes = site.framework.table().routes if name == options._routes_source else ()
+    listed = [(route, listing) for route in taking_turns(routes) if (listing := listing_of(plan, route))]
+    _report_unlistable(builder, routes)
+    candidates: list[Url] = []
+    with context():
+        for route, listing in listed:
+            if not route.listing:
+                _add_pages(builder, candidates.extend, route, listing, mount, [{}])
+    public = _public_among(candidates, builder, discover)
+    with context():
+        reader = site.framework.reader(loop, site.settings.origin, builder.drop)
+        if name in options._sources:
+            reader.drain(options._sources[name], builder.add)
+        for route, listing in taking_turns(listed):
+            singled_out = any(mark.listing and mark.level > Level.ROUTER for mark in route.marks)
+            add = partial(builder.add, discovered=not singled_out)
+            add_pages = partial(
+                _add_pages,
+                builder,
+                add if route.listing else partial(_add_if_public, add, public),
+                route,
+                listing,
+                mount,
+            )
+            if listing.params:
+                reader.drain(listing.params, add_pages)
+            elif not route.takes_arguments:
+                add_pages([{}])
+            elif singled_out:
+                builder.drop("a route with arguments, whose @in_sitemap has no params=", route.template)
 
 
 def _report_unlistable(builder: Builder, routes: Sequence[Route]) -> None:

@@ -1,5 +1,6 @@
 """Which URLs the policy keeps out of the sitemap, and a digest of all that this depends on."""
 
+from collections.abc import Container
 from re import Match
 
 from .._plumbing.patterns import PatternIndex, routed_spellings
@@ -29,7 +30,7 @@ def fingerprint(plan: SitemapPlan, matcher: ServedMatcher) -> Fingerprint:
     tags = [(pattern, list(map(str, mark.tags))) for pattern, mark in site.settings.tags.by_pattern]
     tags += [(kind, [str(t) for mark in marks for t in mark.tags]) for kind, marks in _hiding_media_types(site).items()]
     tags += [(pattern, [EXPIRED]) for pattern, mark in site.settings.tags.by_pattern if has_expired(mark.tags)]
-    tags += [(pattern, [BY_STAFF]) for pattern in (matcher.hidden.patterns if matcher.hidden else ())]
+    tags += [(pattern, [BY_STAFF]) for pattern in matcher.hidden_patterns]
     shape = [options._discover and "by asking", sorted(options._formats), options._max_urls, options._max_bytes]
     routes = [
         (route.pattern, [str(tag) for mark in route.marks for tag in mark.tags], bool(listing))
@@ -48,7 +49,7 @@ def exclusion(site: Site, matcher: ServedMatcher, mount: str) -> Exclusion:
     for pattern, mark in site.settings.tags.by_pattern:
         if bears_on_indexing(mark.tags):
             suspects += routed_spellings(pattern)
-    for pattern in matcher.hidden.patterns if matcher.hidden else ():
+    for pattern in matcher.hidden_patterns:
         suspects += routed_spellings(pattern)
     for pattern in routes.hiding:
         suspects += [mount + pattern, f"{mount}{pattern.removesuffix('$')}?"]
@@ -57,7 +58,7 @@ def exclusion(site: Site, matcher: ServedMatcher, mount: str) -> Exclusion:
     host = host_of(site.settings.origin or UNKNOWN_ORIGIN)
 
     def reason(target: str) -> str | None:
-        if matcher.hidden and matcher.hidden.marks_at(target):
+        if matcher.hiding(target):
             return BY_STAFF
         if not any(section.allows(target) for section in sections):
             return COSTLY if any(section.allows(target) for section in without_costly) else DISALLOWED
@@ -67,7 +68,7 @@ def exclusion(site: Site, matcher: ServedMatcher, mount: str) -> Exclusion:
     return Exclusion(PatternIndex((pattern, True) for pattern in suspects).matches, reason)
 
 
-def without_hidden(file: File, excluded: Exclusion, origin: str) -> File | None:
+def without_hidden(file: File, excluded: Exclusion, origin: str, listed_elsewhere: Container[str] = ()) -> File | None:
     """A file that was built for other rules or marks, less what these hide. None if no URL is left."""
 
     def unless_hidden(found: Match[bytes]) -> bytes:
@@ -75,7 +76,12 @@ def without_hidden(file: File, excluded: Exclusion, origin: str) -> File | None:
         is_ours = origin == UNKNOWN_ORIGIN or url.startswith(f"{origin}/")
         return b"" if is_ours and excluded.reason(routed(target_of(url))) else found[0]
 
-    text = b"".join(ALTERNATE.sub(unless_hidden, ENTRY_LINE.sub(unless_hidden, c)) for c in taking_turns(file.chunks()))
+    def unless_unwanted(found: Match[bytes]) -> bytes:
+        return b"" if found[1].decode() in listed_elsewhere else unless_hidden(found)
+
+    text = b"".join(
+        ALTERNATE.sub(unless_hidden, ENTRY_LINE.sub(unless_unwanted, c)) for c in taking_turns(file.chunks())
+    )
     if len(text) == sum(map(len, file.chunks())):
         return file
     return compress(text) if ENTRY_LINE.search(text) else None

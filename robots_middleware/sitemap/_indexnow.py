@@ -1,6 +1,9 @@
 """Tells search engines which URLs have changed, by IndexNow."""
 
+import json
+import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from .._plumbing.errors import PolicyError, as_strings, log
 from .._plumbing.urls import routed, split_url
@@ -17,7 +20,7 @@ _MEANINGS = {
     400: "the request was malformed",
     403: "the key file is missing or does not hold the key; deploy indexnow_key first",
     422: "a URL is not on the host, or the key is badly formed",
-    429: "too many requests; try again later",
+    429: "there were too many requests; try again later",
 }
 
 
@@ -58,8 +61,18 @@ def submit(urls: Sequence[str], origin: str, mount: str, key: str, endpoint: str
         except OSError as error:
             raise IndexNowError(f"IndexNow could not be reached: {error}", None, urls[first:]) from error
         if response.status not in (200, 202):
-            message = f"IndexNow answered {response.status}: {_MEANINGS.get(response.status, 'an unexpected status')}"
+            message = f"IndexNow answered {response.status}{_reason(response.status, response.body)}"
             raise IndexNowError(message, response.status, urls[first:], retry_after(response.headers))
+
+
+def _reason(status: int, body: bytes) -> str:
+    """The service's own words. Only where it gives none, what the status usually means."""
+    text = body.decode("utf-8", "replace")
+    with suppress(ValueError, AttributeError):
+        text = ": ".join(str(value) for value in json.loads(text).values() if value)
+    if words := " ".join("".join(c if c.isprintable() else " " for c in re.sub(r"<[^>]*>?", " ", text)).split()):
+        return f": {words:.300}"
+    return f", which usually means that {_MEANINGS[status]}" if status in _MEANINGS else ""
 
 
 def check_and_submit(

@@ -4,9 +4,10 @@ import io
 import json
 import re
 import zlib
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
+from .._plumbing import clock
 from .._plumbing.responses import Content, digest
 from .._plumbing.urls import UNKNOWN_ORIGIN, host_of
 from ._formats import ENTRY_LINE, FeedItem, unescape_url
@@ -58,28 +59,48 @@ class Fingerprint(NamedTuple):
 class Portion(NamedTuple):
     """What one source gave, and when. With this, the other sources can be run again without it."""
 
+    # By the builder's wall clock.
     started: float
     finished: float
     urls: int
     # The names of its files, each with its newest lastmod.
     pages: dict[str, str | None]
     recent: list[FeedItem]
+    # The refresh marks, for all sources and for this one, that were known when it was last tried. None if not recorded.
+    marks: Sequence[float] | None = None
+    # Whether it gave a URL that was listed already, perhaps by another source.
+    has_repeats: bool = True
+    # How many tries in a row have failed since it gave these URLs, and when the last one did.
+    failures: int = 0
+    failed_at: float = 0
+    # When it was last tried, by this process's steady clock. It is not stored.
+    tried_here: float = 0
+
+    @property
+    def age(self) -> float:
+        return clock.steady() - self.tried_here
+
+    def is_refreshed(self, name: str, marks: Mapping[str, float]) -> bool:
+        """A mark that has expired in the store is 0, and is no refresh."""
+        if self.marks is None:
+            return any(self.started < mark for source, mark in marks.items() if not name or source in ("", name))
+        return any(marks.get(source, 0) not in (0, seen) for source, seen in zip(("", name), self.marks, strict=True))
+
+
+_STORED_FIELDS = [field for field in Portion._fields if field != "tried_here"]
 
 
 class Snapshot(NamedTuple):
     files: dict[str, File]
     fingerprint: Fingerprint
-    # Of its oldest portion. The times are the wall clock's, because a store passes them between processes.
-    started: float
-    finished: float
-    # By the name of the source. Empty in a snapshot from before these were recorded.
+    # By the name of the source. A snapshot from before these were recorded has one for all, with the empty name.
     portions: dict[str, Portion]
     # With no origin set, whether an absolute URL is ours depends on the request.
     has_absolute_urls: bool = False
 
-    @property
-    def latest_start(self) -> float:
-        return max((portion.started for portion in self.portions.values()), default=self.started)
+    def files_of(self, source: str) -> dict[str, File]:
+        """A site's only page is served as sitemap.xml itself."""
+        return {name: self.files.get(name) or self.files["sitemap.xml"] for name in self.portions[source].pages}
 
     def fits(self, wanted: Fingerprint) -> bool:
         return self.fingerprint.settings == wanted.settings and self.fingerprint.routes in (None, wanted.routes)
@@ -130,13 +151,13 @@ def dump(snapshot: Snapshot) -> bytes:
 
     manifest = {
         "format": FORMAT_VERSION,
-        "started": snapshot.started,
-        "finished": snapshot.finished,
+        "started": min(portion.started for portion in snapshot.portions.values()),
+        "finished": min(portion.finished for portion in snapshot.portions.values()),
         "fingerprint": snapshot.fingerprint.settings,
         "routes_fingerprint": snapshot.fingerprint.routes,
         "has_absolute_urls": snapshot.has_absolute_urls,
         "files": {name: file.version for name, file in snapshot.files.items()},
-        "sources": {name: portion._asdict() for name, portion in snapshot.portions.items()},
+        "sources": {name: {key: getattr(p, key) for key in _STORED_FIELDS} for name, p in snapshot.portions.items()},
     }
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
@@ -155,10 +176,14 @@ def load(data: bytes) -> Snapshot:
         if manifest["format"] != FORMAT_VERSION:
             raise ValueError(f"it is of format {manifest['format']!r}, and this release reads {FORMAT_VERSION}")
         files = {name: File(archive.read(f"{name}.gz"), version) for name, version in manifest["files"].items()}
-    portions = {
-        name: Portion(p["started"], p["finished"], p["urls"], p["pages"], [FeedItem(*item) for item in p["recent"]])
-        for name, p in manifest.get("sources", {}).items()
-    }
+    as_one = {"started": manifest["started"], "finished": manifest["finished"], "urls": 0, "pages": {}, "recent": []}
+    portions = {name: _portion(stored) for name, stored in (manifest.get("sources") or {"": as_one}).items()}
     fingerprint = Fingerprint(manifest["fingerprint"], manifest.get("routes_fingerprint"))
-    started, finished = float(manifest["started"]), float(manifest["finished"])
-    return Snapshot(files, fingerprint, started, finished, portions, manifest["has_absolute_urls"])
+    return Snapshot(files, fingerprint, portions, manifest["has_absolute_urls"])
+
+
+def _portion(stored: dict[str, Any]) -> Portion:
+    portion = Portion(**{key: stored[key] for key in _STORED_FIELDS if key in stored})
+    # A time in the future means that one of the two clocks is wrong. It then counts as that far in the past.
+    age = abs(clock.now() - (portion.failed_at or portion.finished))
+    return portion._replace(recent=[FeedItem(*item) for item in portion.recent], tried_here=clock.steady() - age)

@@ -31,7 +31,11 @@ def preview(client, url=ADD, **fields):
     [
         ("https://site.test/thanks/#top", "/thanks/"),
         (" WWW.site.test/thanks?utm_source=a&id=3&gclid=b \r\n\r\n", "/thanks?id=3"),
-        ("\ufeff\u201c/caf\u00e9 menu\u201d\r\nthanks\r\n*.zip$", "/caf\u00e9 menu\n/thanks\n/*.zip$"),
+        ("\ufeff\u201c/caf\u00e9-menu\u201d\r\nthanks\r\n*.zip$", "/caf\u00e9-menu\n/thanks\n/*.zip$"),
+        (
+            "https://site.test//news/events\n/my file.pdf\n/in?to=https://a.test",
+            "/news/events\n/my file.pdf\n/in?to=https://a.test",
+        ),
         ("# old offers\n/https://site.test/sale/  # until May", "# old offers\n/sale/  # until May"),
     ],
 )
@@ -45,13 +49,16 @@ def test_hidden_pages_are_taken_as_people_paste_them(client, texts, typed, store
     [
         ({"hidden": "/ok\nDisallow: /x"}, "Line 2 of the hidden pages, &#x27;Disallow: /x&#x27;, is not"),
         ({"hidden": "the about page"}, "is not a page"),
+        ({"hidden": "https://site.test/a\t404\tMay"}, "Leave only the address"),
+        ({"hidden": "[sale](https://site.test/sale/)"}, "Leave only the address"),
+        ({"hidden": "https://site.test/https://a.test/x"}, "Leave only the address"),
         ({"hidden": "/a, /b"}, "more than one address"),
         ({"hidden": "https://other.test/x"}, "is on other.test, which is not this site"),
         ({"hidden": "https://site.test/x", "host": "shop.site.test"}, "which is not shop.site.test"),
         ({"hidden": "/a\n" * 10_001}, "at most 10,000 lines"),
         ({"hidden": "/*a\n" * 201}, "At most 200"),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_a_hidden_line_that_cannot_work_is_explained_and_kept(client, texts, fields, told):
     page = client.post(ADD, fields)
@@ -63,6 +70,9 @@ def test_a_hidden_line_that_cannot_work_is_explained_and_kept(client, texts, fie
     [
         ("/about/", "1 of 6 listed pages will leave search results. For example: /about/team"),
         ("https://site.test", "6 of 6 listed pages .* The whole site will be hidden"),
+        ("/contact", "but /Contact is one"),
+        ("https://site.test/old/ noindex", "really has .* Hide /old/ instead"),
+        ("/old/,", "really has ',' in it"),
         ("/$", "The home page will be hidden"),
         ("/about", "3 of 6 .* such as /about-us, /about/team. For that page alone, write /about\\$. Hide only /about"),
     ],
@@ -86,7 +96,11 @@ def test_without_a_sitemap_the_routes_show_what_else_a_line_hides(staff, texts, 
     routes = urlconf(path("admin/", admin.site.urls), path("about-us", HttpResponse))
     configure(ROBOTS_POLICY=Policy(), ROOT_URLCONF=routes)
     client = staff()
-    for hidden, told in {"/about": "such as /about-us", "/": "The whole site will be hidden"}.items():
+    for hidden, told in {
+        "/about": "such as /about-us",
+        "/": "The whole site will be hidden",
+        "/*/": "Every folder",
+    }.items():
         assert (told in words(client.post(ADD, {"hidden": hidden}), "changes"), texts.count()) == (True, 0)
 
 
@@ -101,6 +115,27 @@ def test_without_a_sitemap_the_routes_show_what_else_a_line_hides(staff, texts, 
 def test_a_disallow_that_keeps_the_tag_from_being_seen_is_pointed_out(client, texts, hidden, text, told):
     page = client.post(ADD, {"hidden": hidden, "text": text})
     assert (bool(re.search(told, words(page, "findings"))), texts.count()) == (True, 0)
+
+
+def test_each_page_that_is_newly_hidden_under_a_disallow_is_asked_about(client, texts):
+    row = texts.create(hidden="/cart/a")
+    page = client.post(page_of(row), {"hidden": "/cart/a\n/cart/b", "base_version": 1})
+    assert ("hides the noindex on /cart/b" in words(page, "findings"), texts.get().version) == (True, 1)
+
+
+def test_a_list_for_all_hosts_is_held_against_each_of_them(staff, texts, configure):
+    shop = Policy(origin="https://shop.test", rules=Group("*", disallow="/old/"))
+    configure(ROBOTS_POLICY={"site.test": Policy(origin=ORIGIN), "shop.test": shop, "*": Policy(indexable=False)})
+    client = staff()
+    assert "On shop.test, 'Disallow: /old/' hides" in words(client.post(ADD, {"hidden": "/old/a"}), "findings")
+    assert "also holds on shop.test" in words(client.post(ADD, {"hidden": f"{ORIGIN}/sale/"}), "changes")
+    assert texts.count() == 0
+    assert client.post(ADD, {"hidden": f"{ORIGIN}/sale/", "host": "site.test"}).status_code == 302
+
+
+def test_the_exact_form_is_the_page_as_the_site_spells_it(staff, configure):
+    configure(ROBOTS_POLICY=Policy(origin=ORIGIN, sitemap=Sitemap(["/blog/", "/blog/a"])))
+    assert 'value="1 /blog/$"' in preview(staff(), hidden="/blog").content.decode()
 
 
 def test_hidden_pages_have_history_and_conflicts_and_outlast_a_form_without_them(client, texts):

@@ -1,5 +1,6 @@
 """Real servers, and stand-ins for outside services, all on loopback."""
 
+import atexit
 import os
 import shutil
 import signal
@@ -72,9 +73,12 @@ def app_server(server, app, *arguments, **options):
     return listening([sys.executable, "-m", *command, *arguments], port, **options)
 
 
-def redis_server(port):
+def redis_server(port, *flags):
     pytest.importorskip("redis")
-    return listening([program("redis-server"), "--port", str(port), "--bind", "127.0.0.1", "--save", ""], port)
+    directory = tempfile.mkdtemp(prefix="robots-redis-")
+    atexit.register(shutil.rmtree, directory, ignore_errors=True)
+    command = [program("redis-server"), "--port", str(port), "--bind", "127.0.0.1", "--save", "", *flags]
+    return listening(command, port, cwd=directory)
 
 
 NGINX = """

@@ -11,9 +11,9 @@ from ...robots_txt._lines import DISALLOW
 from ...tags._marks import Level
 from ...tags._merge import is_noindex
 from ...tags._registry import unused_marks
-from ..apps import SiteView
 from ..crawling.markup import hides_from
 from ..explanation import sample
+from ..site_view import SiteView
 from .findings import Finding
 from .meaning import ANY_PAGE, MAIN_ENGINES, check_meaning, check_sitemaps_open, section_of
 from .syntax import check_syntax, quoted
@@ -24,15 +24,9 @@ _ROUTE_ARGUMENT = re.compile(r"(?<=/)(?:\{[\w:]+\}|<[\w:]+>)")
 
 
 def check_policy(
-    view: SiteView,
-    matcher: ServedMatcher | None,
-    note: Callable[[str], object] = lambda text: None,
-    pages: Iterable[str] = (),
+    view: SiteView, matcher: ServedMatcher | None, note: Callable[[str], object] = lambda text: None
 ) -> Iterator[Finding]:
-    """Runs none of the user's callables. Without a matcher, the checks that need the rules are left out.
-
-    `pages` are targets that are known to exist, besides the routes.
-    """
+    """Runs none of the user's callables. Without a matcher, the checks that need the rules are left out."""
     site, settings, mount = view.site, view.settings, view.mount
     if settings.indexable and settings.origin is None:
         message = "Absolute URLs take each request's scheme and host, which a proxy may have changed."
@@ -51,7 +45,10 @@ def check_policy(
     yield from (f for f in check_syntax(named(matcher.text, SERVED), note) if (f.id, f.message) not in known)
     assets = [mount + prefix for prefix in site.framework.static_prefixes()]
     yield from check_meaning(matcher, SERVED, live=settings.indexable, assets=assets, note=note)
-    yield from _check_hidden_noindex(view, matcher, pages)
+    first_by_line: dict[int | None, Finding] = {}
+    for _, finding in unseen_noindex(view, matcher):
+        first_by_line.setdefault(finding.line, finding)
+    yield from first_by_line.values()
     yield from _check_route_syntax(matcher)
     yield from _check_languages(view, matcher)
     yield from check_sitemaps_open(matcher, SERVED, [f"{mount}/sitemap.xml"] if view.has_sitemap else [])
@@ -80,27 +77,26 @@ def _check_marks() -> Iterator[Finding]:
     return (Finding("mark-unused", source, problem[0].upper() + problem[1:]) for source, problem in unused_marks())
 
 
-def _check_hidden_noindex(view: SiteView, matcher: ServedMatcher, pages: Iterable[str]) -> Iterator[Finding]:
-    site, routes, by_staff = view.site, view.route_table.routes, matcher.hidden
+def unseen_noindex(view: SiteView, matcher: ServedMatcher, pages: Iterable[str] = ()) -> Iterator[tuple[str, Finding]]:
+    """Each noindex target that a search engine may not fetch. `pages` are known to exist, besides the routes."""
+    site, routes = view.site, view.route_table.routes
     sections = list(dict.fromkeys(section_of(matcher, engine) for engine in MAIN_ENGINES))
 
     def is_hidden(target: str) -> bool:
         marks = site.marks_expected(site.imagine(target, "", view.mount), matcher, view.route_table)
         return is_noindex(site.tags_from(marks))
 
-    patterns = [*(by_staff.patterns if by_staff else ()), *(pattern for pattern, _ in site.settings.tags.by_pattern)]
+    patterns = [*matcher.hidden_patterns, *(pattern for pattern, _ in site.settings.tags.by_pattern)]
     patterns += [pattern for section in sections for pattern, rule in section.patterns() if not rule.allow]
     hidden = [(view.mount + sample(r.pattern), r.template) for r in routes if is_noindex(view.route_tags(r, matcher))]
     hidden += [(sample(pattern), pattern) for pattern in patterns if is_hidden(sample(pattern))]
-    hidden += [(page, page) for page in pages if by_staff and by_staff.marks_at(page)]
-    reported = set()
+    hidden += [(page, page) for page in pages if matcher.hiding(page)]
     for section in sections:
         for target, name in hidden:
             rule = section.winner(target)
-            if rule and not rule.allow and rule.line not in reported:
-                reported.add(rule.line)
+            if rule and not rule.allow:
                 message = f"{quoted(rule.line)} hides the noindex on {name}, so links alone can get it listed."
-                yield Finding("noindex-hidden", SERVED, message, rule.line.number)
+                yield target, Finding("noindex-hidden", SERVED, message, rule.line.number)
 
 
 def _check_route_syntax(matcher: ServedMatcher) -> Iterator[Finding]:

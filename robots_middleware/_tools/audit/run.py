@@ -10,10 +10,11 @@ from ..._plumbing.request import below_mount
 from ..._plumbing.urls import UNKNOWN_ORIGIN, normal_target, routed, target_of
 from ..._site.matcher import ServedMatcher
 from ...sitemap._snapshot import Snapshot
-from ..apps import AppTarget, SiteView
+from ..apps import AppTarget
 from ..crawling import sitemap_files
 from ..crawling.client import over_the_network
 from ..files import FileTarget
+from ..site_view import SiteView
 from .expectations import expect_hidden, expect_indexable, is_hidden
 from .fetching import Fetching, Reachable, check_by_fetching
 from .findings import Finding

@@ -52,12 +52,12 @@ def includes_search(bots: Sequence[str]) -> bool:
     return any((entry := catalogue().get(name.lower())) and entry.bot.purpose == "search" for name in bots)
 
 
-def in_words(bots: Sequence[str], singular: str, plural: str) -> str:
-    """ "Googlebot, bingbot and 14 more lose"."""
+def in_words(bots: Sequence[str], singular: str = "", plural: str = "") -> str:
+    """A few of the names, and the verb that fits their number: "Googlebot, bingbot and 14 more lose"."""
     # No crawler has the signal's name, so it is shown only if there is nothing else to show.
     bots = [name for name in bots if name != TRAINING_SIGNAL] or ["the signal on AI training"]
     names = ["any other crawler" if name == OTHERS else name for name in bots[:3]]
     if len(bots) > 3:
         names[2] = f"{len(bots) - 2:,} more"
     subject = f"{', '.join(names[:-1])} and {names[-1]}" if names[1:] else names[0]
-    return f"{subject} {plural if names[1:] else singular}"
+    return f"{subject} {plural if names[1:] else singular}".strip()

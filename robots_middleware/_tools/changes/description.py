@@ -9,7 +9,7 @@ from ...bots._catalogue import Entry, catalogue
 from ...costly._options import Costly
 from ...policy import NoApp
 from ...robots_txt._document import RobotsTxt
-from ..apps import SiteView
+from ..site_view import SiteView
 from .routes import MarkedRoute, directives_of, marked_routes
 
 

@@ -12,8 +12,9 @@ from ..._site.hosts import most_specific
 from ..._site.matcher import Matcher
 from ...robots_txt._document import is_oversized, why_unreadable
 from ...tags._merge import is_noindex
-from ..apps import AppTarget, SiteView
+from ..apps import AppTarget
 from ..files import FileTarget
+from ..site_view import SiteView
 from ..targets import open_target
 from . import lock_file
 from .change import Change, Gravity

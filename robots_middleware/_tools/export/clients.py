@@ -118,3 +118,18 @@ def _known_strings(matcher: Matcher, classify: Classify, by_shape: list[Row]) ->
         yield from (Row(f".*/[0-9.]*{lot}[0-9.]*", NONE) for lot in in_lots(map(literal, digits)))
     for place, (regex, kind) in enumerate(rows.items()):
         yield Row(regex, kind, "" if place else "Known crawlers whose User-Agent has a shape of its own.")
+
+
+def left_to_the_middleware(matcher: Matcher) -> Iterator[str]:
+    """Which of the bots that the middleware refuses can still fetch the server's own files."""
+    if matcher.sections.everyone.restricts:
+        yield (
+            "Of the crawlers that only 'User-agent: *' holds, the server refuses the catalogued ones and those whose "
+            "User-Agent is on record. It leaves the others to the middleware, so they can fetch its files. Name one "
+            "in the rules to have it refused."
+        )
+    yield (
+        "The server knows a bot by a name at the start of its User-Agent, or after a browser's usual words. It leaves "
+        "to the middleware one whose name stands elsewhere, or that also calls itself an app, a feed reader or a "
+        "monitor."
+    )

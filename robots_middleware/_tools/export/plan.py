@@ -1,11 +1,14 @@
 """All the tables for a target, and what they cannot express."""
 
+import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from ..._plumbing.urls import DEFAULT_PORTS, split_host
 from ...policy import Policy
-from ..apps import AppTarget, SiteView
+from ..apps import AppTarget
+from ..site_view import SiteView
+from .clients import left_to_the_middleware
 from .refusals import Refusals
 from .tables import Row, Table, literal
 from .tagging import Tagging
@@ -27,11 +30,15 @@ def make_plan(target: AppTarget, note: Callable[[str], object], *, backtracks: b
     tables = []
     if len(sites) > 1:
         rows = [Row(regex, names[view]) for regex, view in hosts]
-        tables.append(Table("site", "Which site is the request for?", "{scheme}://{host}", rows))
-    for view in names:
-        for text in _left_to_the_app(view) if view.engine in target.hosts.by_host.values() else ():
-            note(text)
+        port = "{port}" if any(re.search(r":[0-9]+\$", row.regex) for row in rows) else ""
+        tables.append(Table("site", "Which site is the request for?", f"{{scheme}}://{{host}}{port}", rows))
     refusals = Refusals(sites, note, backtracks=backtracks)
+    for view in names:
+        if view.engine in target.hosts.by_host.values():
+            key = view.site.host_key
+            where = "" if not refusals.statuses else f" on {'other hosts' if key == '*' else key}"
+            for text in _left_to_the_app(view, where, refuses=refusals.refuses_on(view)):
+                note(text)
     adding, lines = Tagging(sites, note, backtracks=backtracks).tables()
     tables += [*refusals.tables(), *(adding if lines else ()), *lines]
     return Plan(tables, refusals.statuses, [table.name for table in lines])
@@ -59,7 +66,8 @@ def _hosts(target: AppTarget, note: Callable[[str], object]) -> Iterator[tuple[s
     yield "^", target.shared_view(target.host or "any-other-host")
 
 
-def _left_to_the_app(view: SiteView) -> Iterator[str]:
+def _left_to_the_app(view: SiteView, where: str, *, refuses: bool) -> Iterator[str]:
+    """`where` names the site's hosts, if the server refuses on some."""
     settings, enforcer = view.settings, view.settings.enforcer
     if settings.rules.callable or view.site.framework.editor:
         source = "a callable" if settings.rules.callable else "the editor"
@@ -71,10 +79,19 @@ def _left_to_the_app(view: SiteView) -> Iterator[str]:
     if settings.costly:
         yield "The budget for costly URLs stays in Python, and so does every refusal at those URLs."
     if enforcer is None or enforcer.options._report_only:
-        yield f"The server refuses nobody, since the policy {'only reports' if enforcer else 'does not enforce'}."
+        why = "only reports" if enforcer else "does not enforce"
+        yield (
+            f"No bot is refused{where}, since the policy there {why}."
+            if where
+            else f"The server refuses nobody, since the policy {why}."
+        )
         return
     if enforcer.options._verify or enforcer.options._throttle:
         yield "Verification and throttling stay in the app."
+    if not refuses:
+        yield f"No bot is refused{where}, since the rules disallow nothing."
+        return
     if settings.on_visit or enforcer.options._on_decision:
         yield "What the server refuses never reaches on_visit or on_decision. It is in the server's log."
-    yield "A bot with an unusual User-Agent, or a URL with //, .. or needless escapes, is left to the middleware."
+    yield from left_to_the_middleware(view.matcher.stated)
+    yield "A URL with //, .. or needless escapes is left to the middleware."

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..._plumbing.urls import routed
 from ..._site.group_match import GroupMatch, is_held
 from ...robots_txt._sections import Section
-from ..apps import SiteView
+from ..site_view import SiteView
 from .clients import ORDINARY_BROWSERS, client_rows
 from .tables import NONE, Row, Table, fits, in_lots, literal, may_match_inside_an_escape, pattern_regex
 
@@ -62,6 +62,9 @@ class Refusals:
     @property
     def statuses(self) -> list[int]:
         return sorted(set(map(_status, self._classes)))
+
+    def refuses_on(self, view: SiteView) -> bool:
+        return any(kind.view is view for kind in self._classes)
 
     def tables(self) -> list[Table]:
         if not self._classes:

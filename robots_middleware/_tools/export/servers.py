@@ -44,7 +44,7 @@ def _uses(plan: Plan, name: str) -> bool:
 
 
 def _fill_in(subject: str, own: Mapping[str, str], variable: Callable[[str], str]) -> str:
-    return re.sub(r"\{(\w+)\}", lambda name: own.get(name[1]) or variable(name[1]), subject)
+    return re.sub(r"\{(\w+)\}", lambda name: own[name[1]] if name[1] in own else variable(name[1]), subject)
 
 
 # nginx
@@ -52,7 +52,8 @@ def _fill_in(subject: str, own: Mapping[str, str], variable: Callable[[str], str
 _NGINX_WORDS = {
     "user_agent": "$http_user_agent",
     "scheme": "$scheme",
-    "host": "$http_host",
+    # Not $http_host, which is empty under HTTP/3 and in a request with no Host.
+    "host": "$host",
     "method": "$request_method",
     "request_uri": "$request_uri",
 }
@@ -89,6 +90,11 @@ def _nginx(plan: Plan) -> dict[str, str]:
         about = "The path as it was first seen: nginx keeps a map's value when it redirects a request inside itself."
         http += simple(about, "", "target", "default $uri$is_args$args")
         server += [f"set {prefix}seen {prefix}target;"]
+    if _uses(plan, "port"):
+        rows: tuple[str, ...] = '"" ":$server_port"', '"~(:[0-9]+)$" $1', 'default ""'
+        http += simple(
+            "The port that the client named or, failing that, the one it reached.", "$http_host", "port", *rows
+        )
     for table in plan.tables:
         http += _nginx_map(table, prefix, is_final=table.name in (*plan.lines, "refusal"))
     if plan.statuses:
@@ -96,8 +102,10 @@ def _nginx(plan: Plan) -> dict[str, str]:
             "People are spared the other tables.", f"{prefix}client", "status", f'{NONE} ""', f"default {prefix}refusal"
         )
         http += simple("No cache may keep a refusal.", f"{prefix}status", "cache", '"" ""', "default no-store")
+        server += ["# nginx takes a refusal's type from the path's ending, so that is changed first."]
         server += [
-            f'if ({prefix}status = {code}) {{ return {code} "{MESSAGES["disallowed"]}\\n"; }}' for code in plan.statuses
+            f'if ({prefix}status = {code}) {{ rewrite ^ /refused.txt; return {code} "{MESSAGES["disallowed"]}\\n"; }}'
+            for code in plan.statuses
         ]
         server += [f"add_header Cache-Control {prefix}cache always;"]
     if _uses(plan, "type"):
@@ -110,6 +118,22 @@ def _nginx(plan: Plan) -> dict[str, str]:
         subject = "$upstream_status$upstream_cache_status"
         http += simple("Does nginx send a file of its own?", subject, "sender", '"" file', f"default {prefix}app")
         server += [f"add_header X-Robots-Tag {prefix}{name} always;" for name in plan.lines]
+    # An app may have nginx send a file in its place, by X-Accel-Redirect, and nginx then drops the app's tags.
+    http += simple("The server's file sets this. It is declared here so that this file loads alone.", "", "kept")
+    about, subject = (
+        "The tags of an app's answer that nginx has replaced.",
+        f"{prefix}kept|$upstream_http_x_accel_redirect",
+    )
+    rows = '"|" ""', r'"~^\|" $upstream_http_x_robots_tag', f"default {prefix}kept"
+    http += simple(about, subject, "given", *rows)
+    # nginx has no comparison, but an expression can refer to its own first part.
+    first_line = prefix + plan.lines[0] if plan.lines else ""
+    subject, rows = (
+        f"{prefix}given|{first_line}|$sent_http_x_robots_tag",
+        (r'"~^([^|]*)\|(?:\1\||.*\|\1$)" ""', f"default {prefix}given"),
+    )
+    http += simple("They are not sent twice.", subject, "passed", *rows)
+    server += [f"set {prefix}kept $upstream_http_x_robots_tag;", f"add_header X-Robots-Tag {prefix}passed always;"]
     return {
         "robots-http.conf": HEADING + "\n".join(["# Include it in the http block.", *http, ""]),
         "robots-server.conf": HEADING
@@ -125,6 +149,7 @@ _CADDY_WORDS = {
     "user_agent": "{http.request.header.User-Agent}",
     "scheme": "{http.request.scheme}",
     "host": "{http.request.hostport}",
+    "port": "",
     "method": "{http.request.orig_method}",
     "request_uri": "{http.request.orig_uri}",
     "target": "{http.request.orig_uri.path}{robots.question_mark}{http.request.orig_uri.query}",
@@ -153,11 +178,17 @@ def _caddy(plan: Plan) -> dict[str, str]:
         query = "{http.request.orig_uri.query}"
         tables.insert(0, Table("question_mark", "It stands between a path and its query.", query, [Row(".", "?")], ""))
     if plan.lines:
-        subject = "{http.reverse_proxy.upstream.hostport}|{http.response.header.X-Robots-Tag}"
-        rows = [Row(r"^\|", "file"), Row(r"\|$", "untagged")]
+        # A proxy's status is set only where its answer was not passed on, as with forward_auth. A file has an ETag.
+        proxy = "{http.reverse_proxy.upstream.hostport}|{http.reverse_proxy.status_code}"
+        subject = proxy + "|{http.response.header.Etag}|{http.response.header.X-Robots-Tag}"
+        rows = [Row(r"^\|", "file"), Row(r"^[^|]*\|[0-9]+\|.+\|$", "file"), Row(r"\|$", "untagged")]
         tables.append(
             Table("sender", "Does Caddy send a file of its own, or an app's answer?", subject, rows, "tagged")
         )
+    subject = "{http.reverse_proxy.header.X-Accel-Redirect}|{http.reverse_proxy.header.X-Robots-Tag}"
+    subject += "|{http.response.header.X-Robots-Tag}"
+    about = "Has Caddy replaced an app's tagged answer with a file, by X-Accel-Redirect?"
+    tables.append(Table("passed_name", about, subject, [Row(r"^[^|]+\|[^|]+\|$", "X-Robots-Tag")], "Robots-None"))
     for name in plan.lines:
         about = "Caddy would send an empty header, so a line with no tags gets a name that is then removed."
         tables.append(Table(f"{name}_name", about, f"{{{name}}}", [Row(f"^{NONE}$", "Robots-None")], "X-Robots-Tag"))
@@ -165,11 +196,11 @@ def _caddy(plan: Plan) -> dict[str, str]:
         subject = _fill_in(table.subject, _CADDY_WORDS, lambda name: f"{{robots.{name}}}")
         opening = f'map "{subject}" {{robots.{table.name}}} {{'
         lines += _block(table, opening, lambda row: f'`~{row.regex}` "{row.value}"', f'default "{table.default}"')
-    if plan.lines:
-        lines += ["", "# These run from the last to the first. The sender is noted before any line is added."]
-        added = (f"+{{robots.{name}_name}} {{robots.{name}}}" for name in reversed(plan.lines))
-        for change in ("-Robots-None\n\t-Robots-Sender", *added, "Robots-Sender {robots.sender}"):
-            lines += ["header {", f"\t{change}", "\tdefer", "}"]
+    lines += ["", "# These run from the last to the first. The sender is noted before any line is added."]
+    added = [f"+{{robots.{name}_name}} {{robots.{name}}}" for name in reversed(plan.lines)]
+    added += ["+{robots.passed_name} {http.reverse_proxy.header.X-Robots-Tag}"]
+    for change in ("-Robots-None\n\t-Robots-Sender", *added, *["Robots-Sender {robots.sender}"] * bool(plan.lines)):
+        lines += ["header {", f"\t{change}", "\tdefer", "}"]
     if plan.statuses:
         lines += ["", _CADDY_REFUSAL]
     return {"robots.caddy": HEADING + "\n".join([*lines, ""])}

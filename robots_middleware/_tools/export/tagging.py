@@ -11,7 +11,7 @@ from ..._plumbing.patterns import routed_spellings
 from ...tags._directives import LIFTS, Tags
 from ...tags._merge import combine, header_lines
 from ...tags._table import TagTable
-from ..apps import SiteView
+from ..site_view import SiteView
 from .tables import NONE, Row, Table, fits, in_lots, literal, misses_paths, pattern_regex
 
 # Each step takes two of nginx's variables, of which it has room for only so many.

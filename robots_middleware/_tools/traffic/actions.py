@@ -13,7 +13,7 @@ from ..._plumbing.urls import routed, target_of
 from ..._site.group_match import delay_for, match_group
 from ...bots._roles import Role, role_of
 from ...robots_txt._document import RobotsTxt
-from ..apps import SiteView
+from ..site_view import SiteView
 from ..wording import counted
 from .areas import REFUSALS
 from .bot_tally import Against, BotTally, Stay

@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 from ...bots._catalogue import Bot
 from ...robots_txt._lines import Line
-from ..apps import SiteView
+from ..site_view import SiteView
 from .cost import Cost, total_of
 
 _MOST_EXAMPLES = 40

@@ -9,7 +9,7 @@ from ...bots._catalogue import catalogue
 from ...bots._roles import Role, role_of
 from ...robots_txt._document import RobotsTxt
 from ...robots_txt._narrowing import lines_of
-from ..apps import SiteView
+from ..site_view import SiteView
 from .bot_tally import BotTally, Stay
 
 _CRAWLING_TOOLS = ("Scrapy", "HTTrack", "Nutch", "Heritrix", "colly", "crawler4j")

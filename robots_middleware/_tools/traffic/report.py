@@ -10,7 +10,8 @@ from typing import Any
 from ..._engine.engine import Engine
 from ...bots._options import Verify
 from ...robots_txt._document import RobotsTxt
-from ..apps import AppTarget, SiteView
+from ..apps import AppTarget
+from ..site_view import SiteView
 from ..wording import counted
 from .actions import Action, SiteAdviser, impostors, search_failures
 from .areas import distinct

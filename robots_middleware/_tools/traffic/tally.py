@@ -17,7 +17,8 @@ from ...bots._roles import Role, role_of
 from ...bots._visitors import visitor
 from ...robots_txt._lines import Line
 from ...robots_txt._sections import Section
-from ..apps import AppTarget, SiteView
+from ..apps import AppTarget
+from ..site_view import SiteView
 from .areas import REFUSALS, Areas
 from .bot_tally import Against, BotTally, Stay
 from .cost import Cost

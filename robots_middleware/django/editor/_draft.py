@@ -2,17 +2,20 @@
 
 from functools import cached_property
 
+from django.http.request import split_domain_port
+
 from ..._plumbing.errors import PolicyError
+from ..._plumbing.urls import host_of
 from ..._plumbing.waiting import run
 from ..._site.matcher import ServedMatcher
 from ..._site.own_robots_txt import as_published
 from ..._site.rules import RULES_PATIENCE
-from ..._tools.apps import SiteView
+from ..._tools.site_view import SiteView
 from ...robots_txt._compose import check_parts
 from ...robots_txt._document import RobotsTxt, named
 from .._project import project_hosts
 from ._choices import Content
-from ._hosts import SiteHosts
+from ._hosts import SiteHosts, applies, is_domain
 from ._saved import Texts, source_of
 
 
@@ -32,6 +35,31 @@ class Draft:
     def saved_version(self) -> "Draft":
         """The row as it is stored, to tell what is new in the form."""
         return Draft(self.key, self.before.contents.get(self.key, Content()), self.before, self.hosts, self.mount)
+
+    @cached_property
+    def hosts_reached(self) -> dict[str, str]:
+        """A host of each site that this row bears on, with its name for staff. Its own comes first.
+
+        Hosts that have the same policy and the same rows count as one site.
+        """
+        keys = [*self.hosts.origins, *self.hosts.policy_keys, *self.after.contents]
+        by_site: dict[object, tuple[str, str]] = {}
+        # The last stands for any host that has nothing of its own.
+        for label in [self.host, *filter(None, keys), ""]:
+            if applies(self.key, host := label.replace("*", "any")):
+                site = self.view(host).engine, *(texts.on("https", host).host for texts in (self.before, self.after))
+                by_site.setdefault(site, (host, label or "other hosts"))
+        return dict(by_site.values())
+
+    def sites_besides(self, host: str) -> list[str]:
+        """The known hosts of other live sites that this row bears on. One site may have several names."""
+
+        def site_of(name: str) -> str:
+            origin = self.view(name).settings.origin
+            return split_domain_port(host_of(origin) if origin else name)[0].removeprefix("www.")
+
+        reached = [each for each in dict.fromkeys(self.hosts.named) if applies(self.key, each) and is_domain(each)]
+        return [each for each in reached if self.view(each).settings.indexable and site_of(each) != site_of(host)]
 
     def view(self, host: str) -> SiteView:
         if host not in self._views:

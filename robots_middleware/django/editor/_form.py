@@ -32,6 +32,8 @@ class RulesForm(forms.Form):
     def __init__(self, data: Any, row: RobotsText | None, hosts: SiteHosts) -> None:
         super().__init__(data)
         self._row, self._hosts = row, hosts
+        # For each hidden pattern, the host of the address that it was pasted as. Only the path is stored.
+        self.pasted_from: dict[str | None, str] = {}
 
     def clean_host(self) -> str:
         # Changing a text's host would take rules from one site and give them to another.
@@ -67,6 +69,7 @@ class RulesForm(forms.Form):
                 )
         if problems:
             raise forms.ValidationError(problems[:_MOST_PROBLEMS])
+        self.pasted_from = {line.pattern: line.host for line in lines}
         return "\n".join(line.text for line in lines).rstrip()
 
     @property

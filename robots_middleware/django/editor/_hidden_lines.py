@@ -11,6 +11,8 @@ from ..._plumbing.typed_urls import WRAPPING, split_typed
 # A search engine, an advert or a newsletter adds these to a link. The page itself has another address.
 _TRACKING = re.compile(r"(?<=[?&])(?:utm_\w+|gclid|gad_\w+|fbclid|msclkid|srsltid|mc_[ce]id|_gl?a?)=[^&]*&?")
 _SEVERAL = re.compile(r"[\s,;|]\s*https?://|\s[/*]|[,;|]/")
+# What comes along from a spreadsheet's row or a Markdown link.
+_NOT_IN_A_PATH = re.compile(r"\t|://|\]\(")
 _REMARK = re.compile(r"\s+#.*")
 
 
@@ -40,8 +42,11 @@ def _read(number: int, line: str) -> HiddenLine:
         return HiddenLine(number, line, problem="is not a page's address. Paste one, or type a path such as /thanks/")
     if _SEVERAL.search(address):
         return HiddenLine(number, line, problem="holds more than one address. Give each a line of its own")
-    host, path = parts
-    if host and "?" in path:
+    # Stored with two slashes at its start, a path would be read back as a host.
+    host, path = parts[0], "/" + parts[1].lstrip("/")
+    if _NOT_IN_A_PATH.search(address.partition("?")[0].split("://", bool(host))[-1]):
+        return HiddenLine(number, line, problem="holds more than a page's address. Leave only the address on the line")
+    if "?" in path:
         path = _TRACKING.sub("", path).rstrip("?&")
     try:
         return HiddenLine(number, path + remark, normalize_pattern(check_pattern(path, "hidden")), host)

@@ -13,6 +13,12 @@ def _name(host: str) -> str:
     return split_domain_port(host)[0]
 
 
+def is_domain(host: str) -> bool:
+    """Whether the public may know the site by it, unlike localhost or an IP address."""
+    name, _, ending = _name(host).rpartition(".")
+    return bool(name) and ending[:1].isalpha() and ending != "localhost"
+
+
 def applies(key: str, host: str) -> bool:
     """Whether a row's key matches the host, under either scheme."""
     return not key or key in keys_for("https", host) or key in keys_for("http", host)

@@ -10,17 +10,15 @@ from typing import NamedTuple
 
 from ..._plumbing.errors import log
 from ..._plumbing.urls import routed, target_of
-from ..._site.matcher import ServedMatcher
-from ..._tools.apps import SiteView
 from ..._tools.audit.meaning import ANY_PAGE
 from ..._tools.changes.change import Change, Gravity, in_words
 from ..._tools.changes.compare import compare
 from ..._tools.changes.description import describe
+from ..._tools.site_view import SiteView
 from ...bots._catalogue import tokens_for
 from ...robots_txt._sections import Section
 from ...sitemap._exclusion import exclusion
 from ._draft import Draft
-from ._hosts import applies
 from ._mistakes import TO_HIDE
 
 EXAMPLES = 5
@@ -41,7 +39,7 @@ class Effect(NamedTuple):
 
 class Impact:
     def __init__(self, draft: Draft) -> None:
-        self.sites = list(_sites_reached(draft))
+        self.sites = [HostImpact(draft, host, label) for host, label in draft.hosts_reached.items()]
         # In pages, for each host; and then in bots and rules.
         self.totals = self._across_hosts(HostImpact.totals, always_name_hosts=True)
         self.changes = self._across_hosts(HostImpact.changes)
@@ -77,7 +75,7 @@ class HostImpact:
         self._before, self._after = draft.rules(host, draft.before), draft.rules(host, draft.after)
         self._is_live = self._view.settings.indexable
         self._changes = compare(describe(self._view, self._before), describe(self._view, self._after))
-        old, new = ({*(m.hidden.patterns if m.hidden else ())} for m in (self._before, self._after))
+        old, new = set(self._before.hidden_patterns), set(self._after.hidden_patterns)
         self._newly_hidden, self._no_longer_hidden = sorted(new - old), sorted(old - new)
         # The search engines whose rules differ, by their rules before and after.
         self._engines: dict[tuple[Section, Section], list[str]] = {}
@@ -99,7 +97,7 @@ class HostImpact:
             return None
 
     def _is_newly_hidden(self, target: str) -> bool:
-        return _hides(self._after, target) and not _hides(self._before, target)
+        return bool(self._after.hiding(target)) and not self._before.hiding(target)
 
     def _engines_that_lose(self, target: str) -> list[str]:
         losing = (names for (old, new), names in self._engines.items() if old.allows(target) and not new.allows(target))
@@ -114,21 +112,19 @@ class HostImpact:
         )
         listed = [target for target in offered if not left_out_before(target)]
 
-        def counted(targets: list[str], outcome: str, *, is_grave: bool) -> Iterator[Effect]:
+        def counted(targets: list[str], outcome: str) -> Iterator[Effect]:
             if targets:
                 text = f"{len(targets):,} of {len(listed):,} listed pages will {outcome}"
-                yield Effect(text, is_grave, tuple(targets[:EXAMPLES]))
+                yield Effect(text, True, tuple(targets[:EXAMPLES]))
 
         closed = {target: names for target in listed if (names := self._engines_that_lose(target))}
         hidden = list(filter(self._is_newly_hidden, listed))
         if closed and hidden:
             touched = [target for target in listed if target in closed or self._is_newly_hidden(target)]
-            yield from counted(touched, "be hidden or disallowed", is_grave=True)
-        yield from counted(hidden, "leave search results", is_grave=True)
-        engines = list(dict.fromkeys(name for names in closed.values() for name in names))
-        yield from counted(
-            list(closed), f"be disallowed for {engines and in_words(engines, '', '').strip()}", is_grave=True
-        )
+            yield from counted(touched, "be hidden or disallowed")
+        yield from counted(hidden, "leave search results")
+        if engines := list(dict.fromkeys(name for names in closed.values() for name in names)):
+            yield from counted(list(closed), f"be disallowed for {in_words(engines)}")
         if back := [target for target in offered if left_out_before(target) and not left_out_after(target)]:
             yield Effect(
                 f"{len(back):,} page{'s' * bool(back[1:])} will be listed again", False, tuple(back[:EXAMPLES])
@@ -139,12 +135,13 @@ class HostImpact:
 
     def _whether_listed_or_not(self) -> Iterator[Effect]:
         mount = self._view.mount
-        places = {mount + ANY_PAGE: "The whole site", "/": "The home page", f"{mount}/": "The home page"}
+        places = {mount + ANY_PAGE: "The whole site", f"{mount}{ANY_PAGE}/": "Every folder of the site"}
+        places |= dict.fromkeys(["/", f"{mount}/"], "The home page")
         if place := next((place for target, place in places.items() if self._is_newly_hidden(target)), None):
             yield Effect(f"{place} will be hidden from search results", is_grave=True)
         for target, place in places.items():
             if engines := self._engines_that_lose(target):
-                yield Effect(f"{place} will be closed to {in_words(engines, '', '').strip()}", is_grave=True)
+                yield Effect(f"{place} will be closed to {in_words(engines)}", is_grave=True)
                 break
         if self.offered is None and (self._newly_hidden or self._closes_any):
             yield Effect("The sitemap cannot be read just now, so its pages were not counted", is_grave=True)
@@ -171,6 +168,8 @@ class HostImpact:
     def notes(self) -> Iterator[str]:
         if self._may_touch_pages and not self._view.has_sitemap:
             yield "The site has no sitemap, so its pages were not counted."
+        if self._may_touch_pages and self._view.has_sitemap and self._view.settings.sitemap._prebuilt:
+            yield "The sitemap is prebuilt. Pages that are let back in are not counted, and return at its next build."
         if self._is_live and self._engines and self._closes_any:
             yield _STAYS_LISTED
         if self._is_live and self._newly_hidden:
@@ -181,10 +180,6 @@ def _described(change: Change) -> str:
     return "There are more changes to the rules than can be listed" if change.kind == "unproven" else change.summary
 
 
-def _hides(matcher: ServedMatcher, target: str) -> bool:
-    return bool(matcher.hidden and matcher.hidden.marks_at(target))
-
-
 def _urls_of(view: SiteView) -> list[str]:
     if not view.settings.sitemap._prebuilt:
         return list(view.offered_urls())
@@ -193,15 +188,3 @@ def _urls_of(view: SiteView) -> list[str]:
     if view.cached_sitemap.snapshot is None:
         raise LookupError("the prebuilt sitemap is not in the store")
     return list(view.cached_sitemap.snapshot.urls())
-
-
-def _sites_reached(draft: Draft) -> Iterator[HostImpact]:
-    """Hosts that have the same policy and the same rows count as one."""
-    keys, seen = [*draft.hosts.origins, *draft.hosts.policy_keys, *draft.after.contents], set()
-    # The last stands for any host that has nothing of its own.
-    for label in dict.fromkeys([draft.host, *filter(None, keys), ""]):
-        host = label.replace("*", "any")
-        site = draft.view(host).engine, *(texts.on("https", host).host for texts in (draft.before, draft.after))
-        if applies(draft.key, host) and site not in seen:
-            seen.add(site)
-            yield HostImpact(draft, host, label or "other hosts")

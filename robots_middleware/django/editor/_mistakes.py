@@ -1,11 +1,11 @@
 """Whatever in the form will not do what it seems to, in words for someone who does not write Python."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..._tools.audit.findings import ERROR, WARNING, Finding
 from ..._tools.audit.meaning import is_closed
-from ..._tools.audit.policy import SERVED, check_policy
+from ..._tools.audit.policy import SERVED, check_policy, unseen_noindex
 from ..._tools.audit.syntax import check_lines, check_syntax, quoted
 from ..._tools.changes.change import in_words
 from ..._tools.explanation import sample
@@ -55,7 +55,7 @@ def _remedy(finding: Finding) -> str:
     return "" if has_the_fix else _REMEDIES.get(finding.id, finding.remedy)
 
 
-def find_mistakes(draft: Draft, pages: Iterable[str] = ()) -> list[Mistake]:
+def find_mistakes(draft: Draft, pages: Sequence[str] = ()) -> list[Mistake]:
     """`pages` are the targets that the site is known to have."""
     own_lines = draft.own_lines(draft.matcher)
     found = [
@@ -63,14 +63,27 @@ def find_mistakes(draft: Draft, pages: Iterable[str] = ()) -> list[Mistake]:
         *_boxes_that_lose(draft, own_lines),
         *_host(draft),
     ]
-    for finding in check_policy(draft.view(draft.host), draft.matcher, pages=pages):
-        if finding.source == SERVED:
+    found += (unseen := list(_disallowed_and_hidden(draft, pages)))
+    told = {mistake.message for mistake in unseen}
+    for finding in check_policy(draft.view(draft.host), draft.matcher):
+        if finding.source == SERVED and finding.message not in told:
             line = own_lines.get(finding.line or 0)
-            remedy = _remedy(finding) if line else _ELSEWHERE
-            defeats = finding.id == "noindex-hidden" and bool(draft.matcher.hidden)
-            remedy = f"{_REMEDIES[finding.id]} {_ELSEWHERE}" if defeats and not line else remedy
-            found.append(Mistake(line, finding.level, finding.message, remedy, defeats))
+            found.append(Mistake(line, finding.level, finding.message, _remedy(finding) if line else _ELSEWHERE, False))
     return sorted(dict.fromkeys(found), key=lambda mistake: (not mistake.defeats, not mistake.line, mistake.line or 0))
+
+
+def _disallowed_and_hidden(draft: Draft, pages: Sequence[str]) -> Iterator[Mistake]:
+    """One for each hidden line whose tag a search engine would not get to see, on any host."""
+    told: set[str] = set()
+    for host, label in draft.hosts_reached.items():
+        matcher = draft.rules(host, draft.after)
+        own_lines = draft.own_lines(matcher)
+        for target, finding in unseen_noindex(draft.view(host), matcher, pages) if matcher.hidden else ():
+            if untold := set(matcher.hiding(target)) - told:
+                told |= untold
+                line, place = own_lines.get(finding.line or 0), "" if host == draft.host else f"On {label}, "
+                remedy = _REMEDIES[finding.id] + ("" if line else f" {_ELSEWHERE}")
+                yield Mistake(line, finding.level, place + finding.message, remedy)
 
 
 def _boxes_that_lose(draft: Draft, own_lines: dict[int, int]) -> Iterator[Mistake]:

@@ -80,7 +80,7 @@ class Page:
         if self.rival:
             return
         if self.may_edit and (self.is_posted or self.restored):
-            self.review = Review(self.draft)
+            self.review = Review(self.draft, self.form.pasted_from)
         self.mistakes = self.review.mistakes if self.review else find_mistakes(self.draft)
 
     def _fill_in(self, content: Content) -> None:

@@ -131,11 +131,13 @@ class SavedEdits:
         if self.texts.fresh(self.saved_at) or request.method() not in ("GET", "HEAD"):
             return None
         client = identify(request.user_agent)
-        if client is None and request.user_agent.lower().startswith(BROWSER_STARTS):
-            # A TestCase never commits, so what it has saved is read only now.
-            loaded = self.texts.loaded
-            return 0 if (loaded.started if loaded else 0) < self.saved_at and in_transaction() else None
-        return RULES_PATIENCE if _lists_pages(request) else FIRST_RULES_PATIENCE if client and client.is_bot else 0
+        if client and client.is_bot:
+            return RULES_PATIENCE if _lists_pages(request) else FIRST_RULES_PATIENCE
+        if client or not request.user_agent.lower().startswith(BROWSER_STARTS):
+            return 0
+        # A person makes no query, except in a TestCase: it never commits, so what it has saved can be read only now.
+        is_behind = (self.texts.loaded.started if self.texts.loaded else 0) < self.saved_at
+        return 0 if is_behind and in_transaction() else None
 
 
 def _lists_pages(request: Request) -> bool:
@@ -167,10 +169,10 @@ def on_change(using: str, **signal: Any) -> None:
     with suppress(PolicyError):
         if editor := project_hosts().by_host["*"].site.framework.editor:
             # A TestCase never commits, so the copy is dropped now as well.
-            editor.saved_at = clock.now()
+            editor.saved_at = clock.steady()
 
             def reload() -> None:
-                editor.saved_at = clock.now()
+                editor.saved_at = clock.steady()
                 editor.texts.load_now(editor.load)
 
             transaction.on_commit(reload, using, robust=True)

@@ -73,7 +73,7 @@ def judge(draft: Draft, typed_url: str, typed_agent: str) -> Test:
 
 
 def _why_hidden(draft: Draft, host: str, matcher: ServedMatcher, decision: Decision) -> str:
-    patterns = matcher.hidden.patterns_for(decision.path) if matcher.hidden else []
+    patterns = matcher.hiding(decision.path)
     for line in read_hidden(draft.content.hidden) if applies(draft.key, host) else ():
         if line.pattern in patterns:
             return f"Line {line.number} of the hidden pages, {line.text:.200}, marks it noindex."

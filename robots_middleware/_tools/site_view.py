@@ -1,0 +1,161 @@
+"""One site, as the tools and the editor examine it."""
+
+from asyncio import AbstractEventLoop
+from collections.abc import Iterator
+from functools import cached_property
+
+from .._engine.engine import Engine
+from .._plumbing.reloading import Progress
+from .._plumbing.urls import UNKNOWN_ORIGIN, host_of, routed, target_of
+from .._plumbing.waiting import run
+from .._site.matcher import ServedMatcher
+from .._site.own_robots_txt import as_published
+from .._site.routes import Route, RouteTable
+from .._site.rules import RULES_PATIENCE
+from ..sitemap._build import Builder, Exclusion
+from ..sitemap._cache import CachedSitemap
+from ..sitemap._collect import collect
+from ..sitemap._exclusion import exclusion
+from ..sitemap._renewal import Build
+from ..sitemap._snapshot import Fingerprint, Snapshot
+from ..tags._directives import Tags
+from .explanation import Explanation, explain_rules, sample
+from .running import RunningApp
+
+
+class SiteView:
+    """One site, as it answers on one host. It runs the user's callables at most once, and raises their errors."""
+
+    def __init__(self, engine: Engine, host: str, mount: str, running: RunningApp | None) -> None:
+        self.engine, self.site, self.settings = engine, engine.site, engine.settings
+        self.plan = engine.files.sitemap
+        self.mount = mount
+        self.host = host or host_of(self.settings.origin or "")
+        self.running = running
+        self._snapshot: Snapshot | None = None
+
+    @property
+    def _loop(self) -> AbstractEventLoop | None:
+        loop = self.running.loop if self.running else self.site.framework.loop
+        return loop if loop and loop.is_running() else None
+
+    @cached_property
+    def _in_code(self) -> ServedMatcher:
+        rules = self.settings.rules
+        return rules.fixed or rules.reloading.load_now(lambda: self.site.load_rules(self.mount, self._loop))
+
+    @cached_property
+    def matcher(self) -> ServedMatcher:
+        site, in_code = self.site, self._in_code
+        if not site.framework.editor:
+            return in_code
+        request = site.imagine("/", "", self.mount, self.host)
+        request.loop = self._loop
+        matcher = run(site.rules(request, RULES_PATIENCE))
+        if matcher is None:
+            raise RuntimeError("the edited rules cannot be read from the database")
+        return matcher
+
+    @cached_property
+    def published(self) -> ServedMatcher:
+        """The rules that crawlers read. They are the app's own, if it has a robots.txt and the policy states none."""
+        return as_published(self.site, self.matcher, self.asking_origin, self.mount, self._loop)
+
+    @cached_property
+    def published_without_edits(self) -> ServedMatcher:
+        return as_published(self.site, self._in_code, self.asking_origin, self.mount, self._loop)
+
+    @property
+    def asking_origin(self) -> str:
+        scheme = (self.settings.origin or "https").partition("://")[0]
+        return f"{scheme}://{self.host or 'localhost'}"
+
+    @cached_property
+    def route_table(self) -> RouteTable:
+        return self.site.framework.table()
+
+    @property
+    def has_sitemap(self) -> bool:
+        return self.settings.indexable and self.plan.exists()
+
+    def robots_txt(self) -> str:
+        return self.engine.files.robots_txt(self.published, self.settings.origin, self.mount)
+
+    @cached_property
+    def cached_sitemap(self) -> CachedSitemap:
+        sitemap = CachedSitemap(self.plan, self.mount, self.matcher.host)
+        sitemap.renewal.asking_origin = self.settings.origin or self.asking_origin
+        return sitemap
+
+    def new_build(self, progress: Progress) -> Build:
+        return self.cached_sitemap.new_build(self.matcher, self._loop, progress)
+
+    def build(self, build: Build | None = None) -> tuple[Snapshot, Builder]:
+        self._snapshot, builder = self.cached_sitemap.renewal.build(build or self.new_build(Progress()))
+        return self._snapshot, builder
+
+    def listed_urls(self) -> Iterator[str]:
+        """From the store if it has a fresh sitemap. Otherwise the sources are run."""
+        if not self.has_sitemap:
+            return
+        if self._snapshot is None:
+            wanted = self.cached_sitemap.catch_up(self.matcher)
+            stored = self.cached_sitemap.snapshot if wanted and not self.cached_sitemap.due(wanted) else None
+            self._snapshot = None if stored and any(p.failures for p in stored.portions.values()) else stored
+        yield from (self._snapshot or self.build()[0]).urls()
+
+    def _discover_all(self, paths: list[str]) -> list[str]:
+        """A page that our own tags hide counts too. It is not asked for, and neither is a disallowed one."""
+        excluded = exclusion(self.site, self.published, self.mount)
+        hidden = [path for path in paths if excluded.reason(routed(path))]
+        discover = self.cached_sitemap.renewal.discoverer(self._loop, Progress(), self.cached_sitemap.last)
+        return [*hidden, *discover([path for path in paths if path not in hidden])]
+
+    def offered_urls(self) -> Iterator[str]:
+        """All that the sources give, with those that the policy hides."""
+        nothing = Exclusion(lambda target: False, lambda target: None)
+        builder = Builder(
+            self.settings.sitemap, self.settings.origin or UNKNOWN_ORIGIN, self.mount, nothing, Progress()
+        )
+        names = self.plan.source_names()
+        for name in names:
+            builder.begin(name)
+            collect(self.plan, builder, name, self.mount, self._loop, self._discover_all)
+            builder.end()
+        return builder.finish(names, Fingerprint(""), {}).urls()
+
+    @cached_property
+    def listed_targets(self) -> list[str]:
+        return [routed(target_of(url)) for url in self.listed_urls()]
+
+    def explain(self, url: str, agent: str, *, sitemap: bool = True) -> Explanation:
+        request = self.site.imagine(url, agent, self.mount, self.host)
+        decision = self.engine.bots.explain(request, self.matcher)
+        marks = self.site.marks_expected(request, self.matcher)
+        sources = [(mark.source, ", ".join(map(str, mark.tags))) for mark in marks if mark.tags]
+        if not self.settings.indexable:
+            sources.append(("indexable=False", "noindex, nofollow"))
+        listed, note = self._membership(request.target()) if sitemap else (None, "not built")
+        return explain_rules(self.published, url, request.target(), agent)._replace(
+            refused=decision.refused,
+            costly=decision.costly,
+            tags=decision.tags,
+            tag_sources=tuple(dict.fromkeys(sources)),
+            in_sitemap=listed,
+            sitemap_note=note,
+        )
+
+    def _membership(self, target: str) -> tuple[bool | None, str]:
+        if not self.has_sitemap:
+            return False, "the site has no sitemap"
+        if reason := exclusion(self.site, self.published, self.mount).reason(target):
+            return False, reason
+        try:
+            return (True, "") if target in self.listed_targets else (False, "no source gives it")
+        except Exception as error:
+            return None, f"a source failed: {error!r}"
+
+    def route_tags(self, route: Route, matcher: ServedMatcher) -> Tags:
+        target = self.mount + sample(route.pattern)
+        hidden = matcher.hidden.marks_at(target) if matcher.hidden else ()
+        return self.site.tags_from(self.settings.tags.for_target(target) + route.marks + hidden)

@@ -1,0 +1,75 @@
+"""Carries `policy.refresh()` to the other processes that share a store.
+
+Each call leaves a mark in the store. A mark is a time, but it is only ever compared for equality, so that a refresh
+is heard however wrong one machine's clock is.
+"""
+
+import threading
+from collections.abc import Iterable
+from contextlib import suppress
+
+from .._plumbing import clock
+from .._plumbing.errors import log
+from .._plumbing.reloading import Reloading
+from .._plumbing.waiting import PerProcess, Steps
+from ._stores import Store
+
+# By the name of a source. The empty name stands for everything, the rules included.
+Marks = dict[str, float]
+
+# How long a worker goes without asking the store whether its callable rules were dropped.
+ASK_SECONDS = 2.0
+_PATIENCE = 0.3
+
+
+class SharedRefreshes(PerProcess):
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._known: Marks = {}
+        # This process's marks that the store does not have yet.
+        self._untold: Marks = {}
+        self._heard_at = 0.0
+        self._asking = Reloading[Marks]("the time of the last refresh", ASK_SECONDS, hang=30)
+        super().__init__()
+
+    def _reset(self) -> None:
+        self._lock = threading.Lock()
+
+    def tell(self, names: Iterable[str]) -> None:
+        self._untold.update(dict.fromkeys(names, clock.now()))
+        if self._store.is_remote:
+            # The caller may be serving a person, who must not wait for Redis. A script's exit does wait.
+            threading.Thread(target=self._tell_now, daemon=False).start()
+        else:
+            self._tell_now()
+
+    def _tell_now(self) -> None:
+        try:
+            with self._lock:
+                self._write_untold()
+        except ConnectionError:
+            pass  # It is logged where Redis is reached.
+        except OSError as error:
+            log.error("Could not tell the other workers to refresh: %s", error)
+
+    def _write_untold(self) -> None:
+        for name, mark in list(self._untold.items()):
+            self._known[name] = self._store.note_refresh(name, mark)
+            if (newest := self._untold.pop(name)) != mark:
+                self._untold.setdefault(name, newest)
+
+    def marks(self, names: Iterable[str]) -> Marks:
+        """The latest that are known. A mark that could not be stored is tried again, so none is lost."""
+        with self._lock, suppress(OSError):
+            with suppress(OSError):
+                self._write_untold()
+            stored = self._store.refreshed(["", *names])
+            if stored[""] != self._known.get("", 0):
+                self._heard_at = clock.steady()
+            self._known |= stored
+        return self._known | self._untold
+
+    def heard_at(self, patience: float) -> Steps[float]:
+        """When this process last heard that another had refreshed everything."""
+        yield from self._asking.get(lambda: self.marks(()), patience=min(patience, _PATIENCE))
+        return self._heard_at

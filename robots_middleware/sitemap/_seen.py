@@ -1,0 +1,32 @@
+"""Remembers a million URLs in about 12 MB, where a `set` of them would take over 100."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from struct import Struct
+
+_pack = Struct("q").pack
+# Few enough to cost little memory, and enough to keep each one quick to search.
+_BUCKETS = 16_381
+
+
+class Seen:
+    """A set that keeps only a 64-bit hash of each member.
+
+    Among a million members, two are confused less than once in a million builds.
+    """
+
+    def __init__(self, members: Iterable[Hashable] = ()) -> None:
+        self._buckets: defaultdict[int, bytearray] = defaultdict(bytearray)
+        for member in members:
+            self.add(member)
+
+    def add(self, member: Hashable) -> bool:
+        """Whether it is new."""
+        bucket, code = self._buckets[(number := hash(member)) % _BUCKETS], _pack(number)
+        if code in bucket:
+            return False
+        bucket += code
+        return True
+
+    def __contains__(self, member: Hashable) -> bool:
+        return _pack(number := hash(member)) in self._buckets[number % _BUCKETS]

@@ -1,0 +1,125 @@
+"""One sitemap's place in a store: reading it, replacing it, and taking turns to build it."""
+
+import atexit
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from .._plumbing import clock
+from .._plumbing.errors import log
+from .._plumbing.reloading import Progress
+from .._plumbing.responses import digest
+from . import _snapshot
+from ._plan import SitemapPlan
+from ._snapshot import Fingerprint, Snapshot
+from ._stores import Store, Stored
+
+USE_PREBUILT = "If workers do not live long enough, use Sitemap(prebuilt=True) and run `robots-middleware build`."
+
+
+def _name(*parts: str) -> str:
+    """Changing how names are made would orphan what users have stored."""
+    return digest("\n".join(parts).encode())[:16]
+
+
+class StoredSitemap:
+    def __init__(self, store: Store, plan: SitemapPlan, mount: str, rules_host: str) -> None:
+        self._store, self._plan = store, plan
+        self._site = plan.site.settings.origin or "", plan.site.host_key, mount
+        self._identity = *self._site, rules_host
+        # The stamp of what was last read, and the fingerprint that it was then held against.
+        self._last_read: tuple[object, Fingerprint | None] = None, None
+        self.submissions = None
+        if plan.options._submit_changes:
+            from ._submissions import Submissions
+
+            # Without the sources' names, so that a release with another source still sends what is waiting.
+            self.submissions = Submissions(plan, mount, _name(*self._identity))
+
+    @property
+    def _key(self) -> str:
+        return _name(*self._identity, *self._plan.source_names())
+
+    def _read(self, known_stamp: object = None, *, or_the_one_before: bool) -> Stored:
+        """The one before is the last that this site stored under another key, before its sources or hosts changed."""
+        stored = self._store.read(self._key, known_stamp)
+        if stored.stamp is None and or_the_one_before and (key := self._store.latest(_name(*self._site))):
+            return self._store.read(key, known_stamp) if key.isalnum() else stored
+        return stored
+
+    def news(self, wanted: Fingerprint) -> Snapshot | None:
+        """The stored snapshot, unless it has been read already. A ConnectionError has been logged."""
+        stamp, snapshot = self._last_read[0] if self._last_read[1] == wanted else None, None
+        try:
+            stamp, data = self._read(stamp, or_the_one_before=self._plan.options._prebuilt)
+            snapshot = None if data is None else _snapshot.load(data)
+        except ConnectionError:
+            raise
+        except Exception as error:
+            log.warning("Ignoring the sitemap stored in %s, which cannot be read: %r", self._store, error)
+        self._last_read = stamp, wanted
+        return snapshot
+
+    def last(self) -> Snapshot | None:
+        """Whatever it was built for."""
+        data = self._read(or_the_one_before=True).data
+        try:
+            return _snapshot.load(data) if data else None
+        except Exception:
+            return None  # `news` logs a damaged one
+
+    @contextmanager
+    def turn(self, progress: Progress, *, must_lock: bool) -> Iterator[None]:
+        with ExitStack() as held:
+            try:
+                held.enter_context(self._store.lock(self._key, progress))
+            except OSError as error:
+                if must_lock:
+                    raise
+                if not isinstance(error, ConnectionError):
+                    log.error("Cannot lock the sitemap store %s, so this worker builds its own: %s", self._store, error)
+            yield
+
+    @contextmanager
+    def counting_unfinished_builds(self) -> Iterator[None]:
+        with suppress(OSError):
+            if unfinished := self._store.note_start(self._key):
+                advice = USE_PREBUILT if unfinished > 1 else "Its process ended, or it made no progress."
+                log.warning("The last %d sitemap build(s) were cut off. %s", unfinished, advice)
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                self._store.note_end(self._key)
+
+    def save(self, snapshot: Snapshot, progress: Progress) -> None:
+        """The caller has its turn, unless `progress` has hung and so lost it."""
+        store, key = self._store, self._key
+        with ExitStack() as held:
+            if progress.hung:
+                held.enter_context(store.lock(key, Progress()))
+                # What another has stored meanwhile was begun later.
+                before = self.last()
+                if before and min(portion.age for portion in before.portions.values()) < progress.age:
+                    return
+            if self.submissions and (before := self.last()):
+                self.submissions.keep(before, snapshot, progress)
+            store.write(key, _snapshot.dump(snapshot))
+            store.note_latest(_name(*self._site), key)
+
+
+@contextmanager
+def warning_at_exit() -> Iterator[None]:
+    """A worker that is recycled takes its build with it, and the next one starts from nothing."""
+    began, process = clock.monotonic(), os.getpid()
+
+    def at_exit() -> None:
+        # A forked child has the callback, but not the build.
+        if os.getpid() == process and clock.monotonic() - began > 1:
+            log.warning("This process is ending in the middle of a sitemap build. %s", USE_PREBUILT)
+
+    atexit.register(at_exit)
+    try:
+        yield
+    finally:
+        atexit.unregister(at_exit)
