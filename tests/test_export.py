@@ -248,6 +248,17 @@ def test_a_file_that_is_sent_in_an_apps_place_has_its_tags(serving, tags, sent, 
         assert not sent or sent in ask("/app/remote").tags
 
 
+def test_nginx_does_not_give_an_errors_tags_to_the_page_that_takes_its_place(run, tmp_path):
+    run("export", "--to", "nginx", "--out", tmp_path, app=Policy())
+    (tmp_path / "index.html").write_text("page")
+    with stand_in(lambda path, body: (404, {"X-Robots-Tag": "noindex", "Content-Length": "0"}, b"")) as app:
+        site = f"""include {tmp_path}/robots-server.conf; root {tmp_path}; location = /index.html {{ }}
+            location / {{ proxy_pass {app.url}; proxy_intercept_errors on; error_page 404 =200 /index.html; }}"""
+        with nginx(tmp_path, site, f"include {tmp_path}/robots-http.conf;") as server:
+            page = httpx.get(f"{server.url}/live")
+    assert (page.text, page.headers.get("X-Robots-Tag")) == ("page", None)
+
+
 def test_a_file_behind_a_login_check_has_its_tags(serving):
     login_check = stand_in(lambda path, body: (200, {"X-Robots-Tag": "none", "Content-Length": "0"}, b""))
     with login_check as app, serving(Policy(tags={"/members/": "noindex"}), app.url) as (ask, _):

@@ -257,3 +257,64 @@ for rows[0] in ("/root", "/worker"):
         ]
     finally:
         shutil.rmtree(folder)
+
+
+def test_many_sources_that_hang_stop_no_other(monkeypatch):
+    monkeypatch.setattr(_stores, "HANG_SECONDS", 0.1)
+    monkeypatch.setattr(reloading, "LONGEST_PAUSE", 0.05)
+    stuck, posts, release = {f"s{n}": Source(f"/s{n}") for n in range(9)}, Source("/withdrawn"), threading.Event()
+    client = worker({**stuck, "posts": posts})
+    listed(client)
+    for source in stuck.values():
+        source.trouble = lambda: release.wait(60)
+    for posts.rows in (["/a"], ["/b"]):
+        client.policy.refresh()
+        eventually(lambda: listed(client) == [*posts.rows, *(f"/{name}" for name in stuck)], 30)
+    release.set()
+
+
+def test_a_source_that_is_only_slow_gets_listed(store, monkeypatch):
+    monkeypatch.setattr(_stores, "HANG_SECONDS", 0.1)
+    sources = {"slow": lambda: time.sleep(0.6) or ["/slow"], "posts": ["/a"]}
+    client = worker(sources, store)
+    eventually(lambda: listed(client) == ["/a", "/slow"])
+
+
+def test_build_renews_the_others_while_it_waits_for_a_source(store, monkeypatch):
+    monkeypatch.setattr(_stores, "HANG_SECONDS", 0.2)
+    shop, posts = Source("/hat"), Source("/withdrawn")
+    client = worker({"shop": shop, "posts": posts}, store, prebuilt=True)
+    cli.run(["build"], program="test", app=client.policy)
+    shop.rows, posts.rows = ["/cap"], ["/a"]
+    shop.trouble = lambda: eventually(lambda: listed(client) == ["/a", "/hat"])
+    assert (cli.run(["build"], program="test", app=client.policy), listed(client)) == (0, ["/a", "/cap"])
+
+
+def test_a_worker_that_could_not_read_the_store_does_not_empty_a_stored_part(tmp_path):
+    shop, store = Source("/hat"), tmp_path / "store"
+    listed(worker({"shop": shop, "posts": ["/a"]}, store))
+    shop.trouble = fail
+    away = store.rename(tmp_path / "away")
+    store.mkdir()
+    new = worker({"shop": shop, "posts": ["/a"]}, store, tags={"/new": "noindex"})
+    assert listed(new) == ["/a"]
+    shutil.rmtree(store)
+    away.rename(store)
+    eventually(lambda: listed(new) == ["/a", "/hat"])
+
+
+def test_a_refresh_from_a_job_that_ends_abruptly_is_heard():
+    with redis_server(port := free_port()):
+        posts, store = Source("/withdrawn"), f"redis://127.0.0.1:{port}"
+        listed(client := worker({"posts": posts}, store))
+        posts.rows = ["/a"]
+        python(
+            f"import os, robots_middleware as r; r.Policy(origin={ORIGIN!r}, store={store!r}).refresh(); os._exit(0)"
+        )
+        eventually(lambda: listed(client) == ["/a"])
+
+
+def test_in_a_directory_like_tmp_others_cannot_change_the_sitemap(tmp_path):
+    tmp_path.chmod(0o1777)
+    listed(worker({"posts": ["/a"]}, tmp_path))
+    assert [path.stat().st_mode & 0o777 for path in tmp_path.glob("*.zip")] == [0o644]

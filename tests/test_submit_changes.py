@@ -98,10 +98,11 @@ def test_a_release_with_another_source_sends_what_was_waiting_and_what_is_new(st
         (200, {"a": ["/1"]}),
         (503, {"a": ["/1", "/2"]}),
         (200, {"a": ["/1", "/2"], "b": ["/3"]}),
+        (200, {"a": ["/1", "/2"]}),
     ]:
         policy = Policy(origin=ORIGIN, store=store, sitemap=Sitemap(sources, **options))
         cli.run(["build"], program="test", app=wsgi(policy, [], None))
-    assert engine.accepted == ["/2", "/3"]
+    assert engine.accepted == ["/2", "/3", "/3"]
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,13 @@ def test_a_raised_404_keeps_its_tags(site):
     assert (reply.status, reply.tags) == (404, ["noindex, nofollow"])
 
 
+def test_a_download_that_nginx_is_to_send_gets_its_tags_on_one_line(site):
+    download = Page(
+        "/file", (nofollow, robots_tag("noindex", agent="googlebot")), headers=(("X-Accel-Redirect", "/a"),)
+    )
+    assert site(Policy(), download).get("/file").tags == ["nofollow, googlebot: noindex"]
+
+
 def test_path_patterns(site):
     client = site(
         Policy(tags={"/admin/": "noindex", "/*?sort=": ["nofollow"], "/café$": "noarchive", "/a%3Ab": "noai"})

@@ -122,6 +122,10 @@ class Engine:
         lines: list[tuple[AnyStr, AnyStr]] | None = _header_lines(marks, own_lines, indexable, names[1])
         if own_lines:
             headers = [header for header in headers if header[0].lower() != names[1]]
+        if lines and len(lines) > 1 and any(_text(name).lower() == "x-accel-redirect" for name, _ in headers):
+            # nginx before 1.23 can pass only one line on to the file that it sends in the response's place.
+            comma: Any = b", " if isinstance(names[1], bytes) else ", "
+            lines = [(lines[0][0], comma.join(value for _, value in lines))]
         return None if lines is None else headers + lines
 
 

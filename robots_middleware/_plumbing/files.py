@@ -52,6 +52,8 @@ def replace_whole(files: Iterable[tuple[Path, bytes, os.stat_result | None]]) ->
 def create(path: Path, like: os.stat_result | None) -> BinaryIO:
     """A new file, with the owner of another file or a directory, and its permissions to read and write."""
     mode = like.st_mode & 0o666 if like else 0o666
+    if like and like.st_mode & stat.S_ISVTX:
+        mode &= ~0o022  # In a directory such as /tmp, others may add files but not change ours.
     file = open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode))  # noqa: SIM115
     if like and hasattr(os, "fchown"):
         # Only root may give a file away, and some file systems have neither owners nor permissions.

@@ -52,9 +52,9 @@ class Attempt(NamedTuple):
 class Loader(PerProcess):
     """Runs a load on a thread. A failure or a hang is logged, and followed by a pause."""
 
-    def __init__(self, what: str, *, hang: float, has_copy: Callable[[], object]) -> None:
+    def __init__(self, what: str, *, hang: float, has_copy: Callable[[], object], most_hung: int = MOST_HUNG) -> None:
         """`hang` is the seconds without progress after which a load is given up."""
-        self._what, self._hang, self._has_copy = what, hang, has_copy
+        self._what, self._hang, self._has_copy, self._most_hung = what, hang, has_copy, most_hung
         super().__init__()
 
     def _reset(self) -> None:
@@ -74,7 +74,7 @@ class Loader(PerProcess):
                 return last
             self._hung = [work for work in self._hung if not work.done()]
             pausing = last and last.started >= not_before and clock.monotonic() < self._retry_at
-            if pausing or len(self._hung) >= MOST_HUNG:
+            if pausing or len(self._hung) >= self._most_hung:
                 return None
             attempt = self.attempt = Attempt(futures.Future(), clock.steady())
             # A waiter that is cancelled must not cancel the load for the others.

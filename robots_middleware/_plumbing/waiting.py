@@ -105,3 +105,9 @@ def _after_fork() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
+
+
+def is_on_a_loop() -> bool:
+    """A WSGI worker is spared the import of asyncio."""
+    asyncio = sys.modules.get("asyncio")
+    return bool(asyncio and asyncio._get_running_loop())

@@ -2,11 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from .._plumbing import clock
 from .._plumbing.request import Imagined, Request
-from .._plumbing.urls import UNKNOWN_ORIGIN, host_of, split_url
+from .._plumbing.urls import host_of, split_url
 from .._plumbing.waiting import Steps
-from ..robots_txt._compose import check_parts
 from ..tags._directives import Tags
 from ..tags._marks import Marks, in_order
 from ..tags._merge import combine
@@ -16,12 +14,8 @@ from .matcher import ServedMatcher
 from .settings import SiteSettings
 
 if TYPE_CHECKING:
-    from asyncio import AbstractEventLoop
 
     from .routes import RouteTable
-
-# How long robots.txt waits for new rules when it has recent ones to fall back on.
-REFRESH_PATIENCE = 1.0
 
 
 class Site:
@@ -44,34 +38,15 @@ class Site:
         return edits and self.settings.rules.with_edits(matcher, edits)
 
     def rules_in_code(self, request: Request, patience: float) -> Steps[ServedMatcher | None]:
-        source = self.settings.rules
-        if source.fixed:
-            return source.fixed
-        not_before = self.settings.refreshed_at.get("", 0)
-        if shared := self.settings.shared_refreshes:
-            not_before = max(not_before, (yield from shared.heard_at(patience)))
-        # A tool, whose requests are imagined, would sooner wait than answer from old rules.
-        loaded = source.reloading.loaded
-        if loaded and clock.steady() - loaded.finished < 2 * self.settings.ttl and not isinstance(request, Imagined):
-            patience = min(patience, REFRESH_PATIENCE)
-        return (
-            yield from source.reloading.get(
-                lambda: self.load_rules(request.mount, request.loop),
-                not_before=not_before,
-                patience=patience,
-                inline=self.framework.must_load_inline(),
-            )
-        )
+        if fixed := self.settings.rules.fixed:
+            return fixed
+        from .rules_function import latest_rules
+
+        return (yield from latest_rules(self.settings, self.framework, request, patience))
 
     def states_no_rules(self, matcher: ServedMatcher) -> bool:
         """If so, and the app has a robots.txt of its own, that one counts."""
         return not (matcher.parts or self.settings.rules.callable)
-
-    def load_rules(self, mount: str, loop: "AbstractEventLoop | None") -> ServedMatcher:
-        source, origin, returned = self.settings.rules, self.settings.origin, list[object]()
-        with self.framework.context(origin or UNKNOWN_ORIGIN, mount):
-            self.framework.reader(loop, origin, lambda reason, what: None).drain(source.callable, returned.extend)
-        return source.compile(check_parts(returned))
 
     # Tags
 

@@ -12,6 +12,7 @@ from .._site.matcher import ServedMatcher
 from .._site.own_robots_txt import as_published
 from .._site.routes import Route, RouteTable
 from .._site.rules import RULES_PATIENCE
+from .._site.rules_function import load_rules
 from ..sitemap._build import Builder, Exclusion
 from ..sitemap._cache import CachedSitemap
 from ..sitemap._collect import collect
@@ -42,7 +43,9 @@ class SiteView:
     @cached_property
     def _in_code(self) -> ServedMatcher:
         rules = self.settings.rules
-        return rules.fixed or rules.reloading.load_now(lambda: self.site.load_rules(self.mount, self._loop))
+        return rules.fixed or rules.reloading.load_now(
+            lambda: load_rules(self.settings, self.site.framework, self.mount, self._loop)
+        )
 
     @cached_property
     def matcher(self) -> ServedMatcher:
@@ -101,7 +104,7 @@ class SiteView:
         if self._snapshot is None:
             wanted = self.cached_sitemap.catch_up(self.matcher)
             stored = self.cached_sitemap.snapshot if wanted and not self.cached_sitemap.due(wanted) else None
-            self._snapshot = None if stored and any(p.failures for p in stored.portions.values()) else stored
+            self._snapshot = None if stored and stored.has_failures else stored
         yield from (self._snapshot or self.build()[0]).urls()
 
     def _discover_all(self, paths: list[str]) -> list[str]:

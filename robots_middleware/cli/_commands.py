@@ -4,6 +4,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -137,7 +138,8 @@ def build(options: Namespace, output: Output) -> int:
             else:
                 results.append(result)
                 problems += [
-                    f"{site}the source {n!r} failed, and keeps what it last gave: {e!r}" for n, e in failures.items()
+                    f"{site}the source {n!r} failed, and keeps only what it last gave, if anything: {e!r}"
+                    for n, e in failures.items()
                 ]
     if results:
         output.data(results)
@@ -155,14 +157,21 @@ def build(options: Namespace, output: Output) -> int:
 
 
 def _build(view: SiteView, directory: Path | None, output: Output) -> tuple[dict[str, Any], dict[str, Exception]]:
-    progress, finished = Progress(), Future[None]()
+    progress, finished = Progress(), Future[Any]()
     build = view.new_build(progress)._replace(
         on_page=lambda so_far: output.note(f"{counted(so_far.count, 'URL')} so far")
     )
 
     def watch() -> None:
-        if progress.outlasts(finished, _stores.HANG_SECONDS):
-            output.note(f"No progress for {_stores.HANG_SECONDS:g} s: a source may have hung. Others may now build.")
+        """A source that gives nothing may only be slow, so it is waited for. But it must not hold up the others."""
+        watched, work = progress, finished
+        while watched.outlasts(work, _stores.HANG_SECONDS):
+            output.note(f"No progress for {_stores.HANG_SECONDS:g} s: a source may have hung. Still waiting for it.")
+            if directory:
+                return
+            output.note("Meanwhile, any other sources are renewed without it.")
+            watched = Progress()
+            work = start(partial(view.cached_sitemap.publish, view.new_build(watched)))
 
     start(watch)
     snapshot = builder = None

@@ -38,6 +38,8 @@ def convert(own: Response, request: Request) -> HttpResponseBase:
 def headers_for_tagging(response: HttpResponseBase) -> list[tuple[str, str]]:
     store = response.headers._store
     headers = [store["content-type"]] if "content-type" in store else []
+    if "x-accel-redirect" in store:
+        headers.append(store["x-accel-redirect"])
     if "x-robots-tag" in store:
         # We may have given it several lines ourselves.
         headers += [header for header in response.items() if header[0].lower() == "x-robots-tag"]

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 # From the time at which a build began to the time until which a request may wait for it.
 Patience = Callable[[float], float]
+# Enough for each source of a large site to hang once, as when they share a database that is stuck.
+_MOST_HUNG = 40
 
 
 class CachedSitemap:
@@ -35,7 +37,9 @@ class CachedSitemap:
         self.snapshot: Snapshot | None = None
         self.renewal = Renewal(plan, mount)
         self.stored = StoredSitemap(plan.store, plan, mount, rules_host) if plan.store else None
-        self._loader = Loader("the sitemap", hang=_stores.HANG_SECONDS, has_copy=lambda: self.snapshot)
+        self._loader = Loader(
+            "the sitemap", hang=_stores.HANG_SECONDS, has_copy=lambda: self.snapshot, most_hung=_MOST_HUNG
+        )
         self._marks: Mapping[str, float] = {}
         # The last time at which the snapshot was seen to reflect every refresh and edit.
         self._was_current_at = 0.0
@@ -177,9 +181,12 @@ class CachedSitemap:
     # Building
 
     def last(self) -> Snapshot | None:
-        with suppress(OSError):
-            return self.snapshot or (self.stored.last() if self.stored else None)
-        return None
+        """Ours, unless it lacks a source that the stored one may have."""
+        ours = self.snapshot
+        if self.stored and not (ours and all(portion.has_ever_succeeded for portion in ours.portions.values())):
+            with suppress(OSError):
+                return self.stored.last() or ours
+        return ours
 
     def new_build(self, matcher: ServedMatcher, loop: "AbstractEventLoop | None", progress: Progress) -> Build:
         return Build(matcher, loop, progress, self.read_marks(), cache(self.last))
@@ -195,8 +202,9 @@ class CachedSitemap:
             build = Build(matcher, loop, progress, self._marks, cache(self.last), outlasts_failures=True)
             with warning_at_exit(), stored.counting_unfinished_builds() if stored else nullcontext():
                 snapshot = self.renewal.build(build, None if "" in due else earlier, due)[0]
-            # A build that was given up as hung may end long after the one that replaced it.
-            if not progress.hung or self.snapshot is earlier:
+            # A build that was given up as hung may end long after the one that replaced it. It is still the better
+            # one if that had to go without a source.
+            if not progress.hung or self.snapshot is earlier or (self.snapshot and self.snapshot.has_failures):
                 self.snapshot = snapshot
             try:
                 if stored:
@@ -218,5 +226,6 @@ class CachedSitemap:
                 snapshot, builder = self.renewal.build(build._replace(outlasts_failures=True))
             if len(builder.failures) == len(snapshot.portions):
                 raise next(iter(builder.failures.values()))
-            self.stored.save(snapshot, build.progress)
+            if not self.stored.save(snapshot, build.progress):
+                raise TimeoutError("it took so long that another process has stored a newer sitemap")
         return builder

@@ -62,12 +62,13 @@ class RedisStore(Store):
         return when
 
     def refreshed(self, sources: Iterable[str]) -> dict[str, float]:
-        redis, names = self._redis, list(sources)
+        """In one round trip. It is not MGET, which a cluster refuses for keys in different slots."""
+        names = list(sources)
 
-        def read_all(client: Any, key: str) -> object:
+        def read_all(client: Any, prefix: str) -> object:
             commands = client.pipeline(transaction=False)
             for source in names:
-                commands.get(redis.key(_refresh_name(source)))
+                commands.get(prefix + _refresh_name(source))
             return commands.execute()
 
         return {source: float(when or 0) for source, when in zip(names, self._do("", read_all), strict=True)}

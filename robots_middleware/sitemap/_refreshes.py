@@ -11,7 +11,8 @@ from contextlib import suppress
 from .._plumbing import clock
 from .._plumbing.errors import log
 from .._plumbing.reloading import Reloading
-from .._plumbing.waiting import PerProcess, Steps
+from .._plumbing.request import serving
+from .._plumbing.waiting import PerProcess, Steps, is_on_a_loop
 from ._stores import Store
 
 # By the name of a source. The empty name stands for everything, the rules included.
@@ -34,18 +35,23 @@ class SharedRefreshes(PerProcess):
 
     def _reset(self) -> None:
         self._lock = threading.Lock()
+        # Whether a thread is waiting to write `_untold`, and so will take any mark that is added to it now.
+        self._is_about_to_tell = False
 
     def tell(self, names: Iterable[str]) -> None:
         self._untold.update(dict.fromkeys(names, clock.now()))
-        if self._store.is_remote:
-            # The caller may be serving a person, who must not wait for Redis. A script's exit does wait.
-            threading.Thread(target=self._tell_now, daemon=False).start()
-        else:
+        if not (self._store.is_remote and (serving.get() or is_on_a_loop())):
+            # A job's process may end at once, as RQ's does, and take any thread with it.
             self._tell_now()
+        elif not self._is_about_to_tell:
+            # A person must not wait for Redis.
+            self._is_about_to_tell = True
+            threading.Thread(target=self._tell_now, daemon=False).start()
 
     def _tell_now(self) -> None:
         try:
             with self._lock:
+                self._is_about_to_tell = False
                 self._write_untold()
         except ConnectionError:
             pass  # It is logged where Redis is reached.

@@ -21,7 +21,7 @@ from ._snapshot import Portion, Snapshot
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
-# A thread cannot be stopped, so a source that hangs keeps one each time that it is run.
+# A thread cannot be stopped, so each run that hangs keeps one. With this many, no source that hangs is run again.
 MOST_HUNG_RUNS = 3
 
 
@@ -60,9 +60,11 @@ class Renewal:
     ) -> tuple[Snapshot, Builder]:
         """With `kept_from`, only the sources that are `due` are run."""
         names = self._plan.source_names()
-        to_run = [name for name in names if not (kept_from and name in kept_from.portions) or name in (due or ())]
+        keepable = [name for name, p in kept_from.portions.items() if p.has_ever_succeeded] if kept_from else []
+        to_run = [name for name in names if name not in keepable or name in (due or ())]
         snapshot, builder = self._one_pass(build, to_run, kept_from)
         # A URL that two sources give is listed under one. If that one has dropped it, the other must be asked again.
+        # That one may drop a URL in its turn, so there are as many rounds as sources, at most.
         for _ in names:
             others = [n for n, p in snapshot.portions.items() if p.has_repeats and not p.failures and n not in to_run]
             if not (others and kept_from and _has_lost_urls(kept_from, to_run, builder)):
@@ -92,8 +94,8 @@ class Renewal:
                 if isinstance(error, LoopClosed) or not build.outlasts_failures or (last and "" in last.portions):
                     raise
                 builder.failures[name] = error
-                if len(builder.failures) == len(names) and not last:
-                    raise
+                if len(builder.failures) == len(names) and not (last and last.portions.keys() & names):
+                    raise  # There is nothing to list at all.
                 self._keep_last_part(name, last, builder, error)
         snapshot = builder.finish(names, wanted, build.marks)
         builder.report.write_to_log()
@@ -102,10 +104,11 @@ class Renewal:
         return snapshot, builder
 
     def _run(self, name: str, build: Build, builder: Builder) -> None:
-        hung = {progress for progress, source in list(self._running.items()) if source == name and progress.hung}
+        all_hung = {progress: source for progress, source in self._running.copy().items() if progress.hung}
+        hung = {progress for progress, source in all_hung.items() if source == name}
         builder.begin(name)
-        if hung - self._counted or len(hung) >= MOST_HUNG_RUNS:
-            # Running it again at once would hold the other sources up once more.
+        # After each hang it sits one build out, so that the other sources get their turn. Then it is tried again.
+        if hung - self._counted or (hung and len(all_hung) >= MOST_HUNG_RUNS):
             self._counted |= hung
             raise TimeoutError("its last run has not ended")
         self._running[build.progress] = name
@@ -132,18 +135,16 @@ class Renewal:
             for page, file in last.files_of(name).items():
                 if left := without_hidden(file, builder.excluded, self._origin, builder.seen):
                     files[page] = left
-        recent = {item.url for item in portion.recent}
+        count = sum(1 for file in files.values() for _ in file.entries())
         urls = (url.decode() for file in files.values() for url, _ in file.entries())
-        recent_left, count = set(), 0
-        for count, url in enumerate(urls, 1):  # noqa: B007
-            recent_left |= recent & {url}
+        recent_left = {item.url for item in portion.recent}.intersection(urls)
         portion = portion._replace(
             urls=count,
             pages={page: portion.pages[page] for page in files},
             recent=[item for item in portion.recent if item.url in recent_left],
             failures=portion.failures + 1,
             failed_at=clock.now(),
-            tried_here=0,
+            tried_here=0,  # The builder sets it when it finishes.
         )
         builder.keep(name, portion, files, has_absolute_urls=bool(last and last.has_absolute_urls))
         kept = "the last good copy stays in use" if files else "the sitemap goes without it"

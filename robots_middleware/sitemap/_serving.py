@@ -90,7 +90,7 @@ class SitemapServer(PerProcess):
             return unavailable(request)
         if file is None:
             # A source that has failed from the start may yet give this file.
-            is_pending = any(p.failures and not p.pages for p in snapshot.portions.values())
+            is_pending = not all(portion.has_ever_succeeded for portion in snapshot.portions.values())
             return unavailable(request) if is_pending else not_found(request)
         response = yield from negotiated_file(
             request,

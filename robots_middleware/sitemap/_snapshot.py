@@ -77,6 +77,10 @@ class Portion(NamedTuple):
     tried_here: float = 0
 
     @property
+    def has_ever_succeeded(self) -> bool:
+        return bool(self.started)
+
+    @property
     def age(self) -> float:
         return clock.steady() - self.tried_here
 
@@ -97,6 +101,10 @@ class Snapshot(NamedTuple):
     portions: dict[str, Portion]
     # With no origin set, whether an absolute URL is ours depends on the request.
     has_absolute_urls: bool = False
+
+    @property
+    def has_failures(self) -> bool:
+        return any(portion.failures for portion in self.portions.values())
 
     def files_of(self, source: str) -> dict[str, File]:
         """A site's only page is served as sitemap.xml itself."""

@@ -40,18 +40,23 @@ class StoredSitemap:
     def _key(self) -> str:
         return _name(*self._identity, *self._plan.source_names())
 
-    def _read(self, known_stamp: object = None, *, or_the_one_before: bool) -> Stored:
-        """The one before is the last that this site stored under another key, before its sources or hosts changed."""
-        stored = self._store.read(self._key, known_stamp)
-        if stored.stamp is None and or_the_one_before and (key := self._store.latest(_name(*self._site))):
-            return self._store.read(key, known_stamp) if key.isalnum() else stored
-        return stored
+    def _latest_keys(self, *, on_any_host: bool) -> list[str]:
+        """The key under which any release last stored this sitemap. A release with other sources has another."""
+        key = self._store.latest(_name(*(self._site if on_any_host else self._identity)))
+        return [key] if key and key.isalnum() else []
+
+    def _read(self, keys: list[str], known_stamp: object = None) -> Stored:
+        found = (self._store.read(key, known_stamp) for key in keys)
+        return next((stored for stored in found if stored.stamp is not None), Stored())
 
     def news(self, wanted: Fingerprint) -> Snapshot | None:
         """The stored snapshot, unless it has been read already. A ConnectionError has been logged."""
         stamp, snapshot = self._last_read[0] if self._last_read[1] == wanted else None, None
         try:
-            stamp, data = self._read(stamp, or_the_one_before=self._plan.options._prebuilt)
+            stored = self._store.read(self._key, stamp)
+            if stored.stamp is None and self._plan.options._prebuilt:
+                stored = self._read(self._latest_keys(on_any_host=True), stamp)
+            stamp, data = stored
             snapshot = None if data is None else _snapshot.load(data)
         except ConnectionError:
             raise
@@ -62,7 +67,7 @@ class StoredSitemap:
 
     def last(self) -> Snapshot | None:
         """Whatever it was built for."""
-        data = self._read(or_the_one_before=True).data
+        data = self._read([*self._latest_keys(on_any_host=False), self._key, *self._latest_keys(on_any_host=True)]).data
         try:
             return _snapshot.load(data) if data else None
         except Exception:
@@ -92,20 +97,22 @@ class StoredSitemap:
             with suppress(OSError):
                 self._store.note_end(self._key)
 
-    def save(self, snapshot: Snapshot, progress: Progress) -> None:
-        """The caller has its turn, unless `progress` has hung and so lost it."""
+    def save(self, snapshot: Snapshot, progress: Progress) -> bool:
+        """The caller has its turn, unless `progress` has hung and so lost it. False if a better one is stored."""
         store, key = self._store, self._key
         with ExitStack() as held:
             if progress.hung:
                 held.enter_context(store.lock(key, Progress()))
                 # What another has stored meanwhile was begun later.
                 before = self.last()
-                if before and min(portion.age for portion in before.portions.values()) < progress.age:
-                    return
+                if before and not before.has_failures and min(p.age for p in before.portions.values()) < progress.age:
+                    return False
             if self.submissions and (before := self.last()):
                 self.submissions.keep(before, snapshot, progress)
             store.write(key, _snapshot.dump(snapshot))
-            store.note_latest(_name(*self._site), key)
+            for parts in (self._identity, self._site):
+                store.note_latest(_name(*parts), key)
+        return True
 
 
 @contextmanager

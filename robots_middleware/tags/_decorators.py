@@ -1,12 +1,12 @@
 """The ways in which code asks for tags."""
 
-import sys
 import threading
 from collections.abc import Iterable
 from datetime import date
 
 from .._plumbing.errors import PolicyError, as_strings, suggest
 from .._plumbing.request import in_progress, serving
+from .._plumbing.waiting import is_on_a_loop
 from ._directives import LIFTS, VALUED, Tags, check_agent, parse, valued
 from ._marker import Marker
 from ._marks import Level, shared_mark
@@ -60,10 +60,10 @@ def add_tags(*directives: str, agent: str | None = None, **values: int | str | d
 
 def _is_on_a_thread_without_context() -> bool:
     """As an executor's threads are. Websockets and start-up code run on a loop, and sitemap sources on our threads."""
-    thread, asyncio = threading.current_thread(), sys.modules.get("asyncio")
+    thread = threading.current_thread()
     if serving.get(False) is not False or thread is threading.main_thread() or thread.name == "robots_middleware":
         return False
-    return not (asyncio and asyncio._get_running_loop())
+    return not is_on_a_loop()
 
 
 noindex = robots_tag("noindex")

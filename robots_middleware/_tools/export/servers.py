@@ -118,14 +118,15 @@ def _nginx(plan: Plan) -> dict[str, str]:
         subject = "$upstream_status$upstream_cache_status"
         http += simple("Does nginx send a file of its own?", subject, "sender", '"" file', f"default {prefix}app")
         server += [f"add_header X-Robots-Tag {prefix}{name} always;" for name in plan.lines]
-    # An app may have nginx send a file in its place, by X-Accel-Redirect, and nginx then drops the app's tags.
+    # An app may have nginx send a file in its place, by X-Accel-Redirect, and nginx then drops the app's tags. But it
+    # runs the server's `set` again, which saves them as `kept` before a second upstream can replace them.
+    # `given` is those tags, and `passed` is the same unless the response has them already.
+    about = "The tags of an app's answer that nginx is replacing with a file."
+    rows = "volatile", '"" ""', "default $upstream_http_x_robots_tag"
+    http += simple(about, "$upstream_http_x_accel_redirect", "lost", *rows)
     http += simple("The server's file sets this. It is declared here so that this file loads alone.", "", "kept")
-    about, subject = (
-        "The tags of an app's answer that nginx has replaced.",
-        f"{prefix}kept|$upstream_http_x_accel_redirect",
-    )
-    rows = '"|" ""', r'"~^\|" $upstream_http_x_robots_tag', f"default {prefix}kept"
-    http += simple(about, subject, "given", *rows)
+    rows = f'"" {prefix}lost', f"default {prefix}kept"
+    http += simple("A named location does not run the server's set again.", f"{prefix}kept", "given", *rows)
     # nginx has no comparison, but an expression can refer to its own first part.
     first_line = prefix + plan.lines[0] if plan.lines else ""
     subject, rows = (
@@ -133,7 +134,7 @@ def _nginx(plan: Plan) -> dict[str, str]:
         (r'"~^([^|]*)\|(?:\1\||.*\|\1$)" ""', f"default {prefix}given"),
     )
     http += simple("They are not sent twice.", subject, "passed", *rows)
-    server += [f"set {prefix}kept $upstream_http_x_robots_tag;", f"add_header X-Robots-Tag {prefix}passed always;"]
+    server += [f"set {prefix}kept {prefix}lost;", f"add_header X-Robots-Tag {prefix}passed always;"]
     return {
         "robots-http.conf": HEADING + "\n".join(["# Include it in the http block.", *http, ""]),
         "robots-server.conf": HEADING
