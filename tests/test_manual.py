@@ -1,5 +1,6 @@
 """The README and the docs: their examples run, their links lead somewhere, and their tables are complete."""
 
+import importlib.util
 import re
 import sysconfig
 
@@ -17,19 +18,27 @@ def prose(page):
     return BLOCK.sub("", page.read_text("utf-8"))
 
 
-@pytest.mark.parametrize(
-    "page",
-    [p for p in PAGES if "```python" in p.read_text("utf-8") or "```console" in p.read_text("utf-8")],
-    ids=lambda page: page.stem,
-)
-def test_the_examples_do_what_the_page_shows(page, tmp_path):
-    follow(page, tmp_path, sysconfig.get_path("scripts"))
+def examples():
+    for page in PAGES:
+        text = page.read_text("utf-8")
+        # On these pages a reader copies one section, so each must work alone.
+        parts = re.split(r"(?m)^## ", text) if page.stem in ("jobs", "recipes", "other-stacks") else [text]
+        for part in parts:
+            if "```console" in part or "```pycon" in part:
+                yield pytest.param(part, id=f"{page.stem}: {part.splitlines()[0].lstrip('# ')}")
+
+
+@pytest.mark.parametrize("text", list(examples()))
+def test_the_examples_do_what_the_page_shows(text, tmp_path):
+    for package in re.findall(r"(?m)^(?:from|import) (dash|fasthtml|nicegui)\b", text):
+        if not importlib.util.find_spec(package):
+            pytest.skip(f"{package} is not installed")
+    follow(text, tmp_path, sysconfig.get_path("scripts"))
 
 
 def test_a_page_that_shows_the_wrong_output_fails(tmp_path):
-    (tmp_path / "page.md").write_text("```console\n$ echo one\ntwo\n```\n")
     with pytest.raises(AssertionError, match="The page shows"):
-        follow(tmp_path / "page.md", tmp_path, sysconfig.get_path("scripts"))
+        follow("```console\n$ echo one\ntwo\n```\n", tmp_path, sysconfig.get_path("scripts"))
 
 
 def test_links_lead_somewhere():
@@ -47,5 +56,5 @@ def test_links_lead_somewhere():
 
 
 def test_every_finding_is_listed_with_its_level():
-    listed = re.findall(r"(?m)^\| `([a-z0-9-]+)` \| (error|warning) \|", prose(ROOT / "docs" / "command-line.md"))
+    listed = re.findall(r"(?m)^\| `([a-z0-9-]+)` \| (error|warning) \|", prose(ROOT / "docs" / "audit.md"))
     assert dict(listed) == {name: level for name, (level, _) in KINDS.items()}

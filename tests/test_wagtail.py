@@ -81,7 +81,7 @@ def test_the_recipe(tmp_path):
         return result.stdout
 
     run(f"{sysconfig.get_path('scripts')}/wagtail", "start", "mysite", ".")
-    manual = "".join((ROOT / "docs" / name).read_text("utf-8") for name in ("django.md", "page-switch.md"))
+    manual = "".join((ROOT / "docs" / name).read_text("utf-8") for name in ("other-stacks.md", "page-switch.md"))
     recipe, switch = (code for _, code in BLOCK.findall(manual) if "from wagtail" in code)
     additions = {
         "mysite/crawlers.py": recipe,

@@ -50,7 +50,7 @@ def test_the_readme_and_the_editor_work_once_installed(kind, tmp_path_factory):
     run(*UV, "pip", "install", "--python", environment, *requirements, cwd=site)
 
     programs = environment / "bin"
-    follow(ROOT / "README.md", site, programs)
-    follow(ROOT / "docs" / "django-editor.md", project, programs)
+    follow((ROOT / "README.md").read_text("utf-8"), site, programs)
+    follow((ROOT / "docs" / "django-editor.md").read_text("utf-8"), project, programs)
     run(programs / "python", "manage.py", "shell", "-c", FIND_ADMIN_FILES, cwd=project)
     assert len(list(environment.glob("lib/*/site-packages/robots_middleware/py.typed"))) == 1

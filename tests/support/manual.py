@@ -1,4 +1,4 @@
-"""Follows a page of the manual as a reader would, in an empty directory.
+"""Follows a page of the manual, or one section, as a reader would, in an empty directory.
 
 A code block is appended to the file that its first line names in a comment, or else, if it is Python, to main.py.
 `console` and `pycon` blocks are run, and must print what the page shows. `...` stands for anything.
@@ -15,12 +15,14 @@ from .servers import free_port, listening, program
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 FILE_NAME = re.compile(r"\{?# ([\w/]+\.\w+)(?: #\})?\n")
 COMMAND = re.compile(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
+# NiceGUI behaves differently where it sees pytest's variables.
+_OF_THE_TESTS = ("DJANGO_SETTINGS_MODULE", "PYTEST")
 
 
-def follow(page, directory, programs):
+def follow(text, directory, programs):
     """`programs` is the directory that holds python and the installed commands."""
-    environment = {name: value for name, value in os.environ.items() if name != "DJANGO_SETTINGS_MODULE"}
-    environment |= {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}", "PYTHONPATH": "", "PYTEST_ADDOPTS": ""}
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(_OF_THE_TESTS)}
+    environment |= {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}", "PYTHONPATH": ""}
     # Python would take a file that is changed within the second for the one that it has compiled.
     environment["PYTHONDONTWRITEBYTECODE"] = "1"
 
@@ -32,7 +34,6 @@ def follow(page, directory, programs):
         result = run(command)
         assert result.returncode == 0, f"{command}\n{result.stdout}"
 
-    text = page.read_text("utf-8")
     if is_django := "# mysite/" in text:
         succeed("django-admin startproject mysite .")
     (directory / "main.py").touch()
