@@ -97,3 +97,15 @@ def test_what_a_worker_loads(adapter, set_up):
     lines = json.loads(result.stdout)
     assert lines.keys() - ALWAYS - BY_ADAPTER[adapter] - optional == set()
     assert sum(lines.values()) <= most_lines
+
+
+def test_a_worker_with_the_editor_loads_no_tool():
+    script = """
+import sys, django
+from django.conf import settings
+apps = [f"django.contrib.{name}" for name in ("admin", "auth", "contenttypes")]
+settings.configure(INSTALLED_APPS=[*apps, "robots_middleware.django", "robots_middleware.django.editor"])
+django.setup()
+print("robots_middleware.django.editor.admin" in sys.modules, "robots_middleware._tools" in sys.modules)
+"""
+    assert python(script).stdout == "True False\n"

@@ -14,7 +14,6 @@ from .matcher import ServedMatcher
 from .settings import SiteSettings
 
 if TYPE_CHECKING:
-
     from .routes import RouteTable
 
 

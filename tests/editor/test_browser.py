@@ -66,7 +66,6 @@ def test_choosing_confirming_and_restoring(example):
     page.get_by_label("SEO tools").check()
     assert "Saved. " in save(page, "# first")
     assert "2 of 3 listed pages will be disallowed" in save(page, "User-agent: *\nDisallow: /posts/")
-    picture(page, "held")
     page.check("#id_confirm")
     assert "Not saved yet" in save(page, "User-agent: *\nDisallow: /")
     page.check("#id_confirm")

@@ -20,11 +20,12 @@ from django.views.decorators.csrf import csrf_exempt, csrf_protect
 
 from ..._plumbing.errors import log
 from . import _history
-from ._page import Page, wants_to_save
 from ._saved import SECONDS
 from .models import Revision, RobotsText
 
 if TYPE_CHECKING:
+    from ._page import Page
+
     _ModelAdmin = admin.ModelAdmin[RobotsText]
 else:
     _ModelAdmin = admin.ModelAdmin
@@ -103,6 +104,9 @@ class RobotsTextAdmin(_ModelAdmin):
     def changeform_view(
         self, request: HttpRequest, object_id: str | None = None, form_url: str = "", extra_context: Any = None
     ) -> HttpResponse:
+        # Every worker imports this file. The page needs the tools, which only those who open it should load.
+        from ._page import Page, wants_to_save
+
         row = self.get_object(request, unquote(object_id)) if object_id else None
         may_edit = self.has_change_permission(request, row) if object_id else self.has_add_permission(request)
         if not (may_edit or (object_id and not wants_to_save(request) and self.has_view_permission(request, row))):
@@ -138,7 +142,7 @@ class RobotsTextAdmin(_ModelAdmin):
         action = self._url("change", row.pk) if row else self._url("add")
         return self.render_change_form(request, context, add=not row, change=bool(row), form_url=action, obj=row)
 
-    def _after_saving(self, request: HttpRequest, page: Page, row: RobotsText, is_changed: bool) -> HttpResponse:
+    def _after_saving(self, request: HttpRequest, page: "Page", row: RobotsText, is_changed: bool) -> HttpResponse:
         if is_changed and page.row:
             self.log_change(request, row, "Changed the rules.")
         elif is_changed:
