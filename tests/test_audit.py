@@ -278,3 +278,19 @@ def test_assertions_count_add_tags_when_given_the_response():
 def test_an_assertion_does_not_pass_on_what_is_not_a_url(arguments):
     with pytest.raises(PolicyError, match="neither a path"):
         testing.assert_allowed(Policy(rules=Group("*", disallow="/private/")), *arguments)
+
+
+@pytest.mark.parametrize(
+    ("settings", "missed"),
+    [
+        ({"rules": Group("*", disallow="/search")}, "/en/search, /fr/search."),
+        ({"rules": Group("*", disallow=["/search", "/en/search"])}, "/fr/search."),
+        ({"costly": "/search"}, "/en/search, /fr/search."),
+        ({"costly": ["/search?q=", "/en/search?q="]}, "/fr/search?q=."),
+        ({"costly": ["/search", "/en/search", "/fr/search"]}, None),
+    ],
+)
+def test_a_pattern_that_misses_the_language_prefixes(routed_site, settings, missed):
+    app = routed_site(Policy(origin=ORIGIN, **settings), Page("/en/search"), Page("/fr/search")).app
+    messages = [finding.message for finding in found(app) if finding.id == "rule-misses-languages"]
+    assert [message.partition("are at ")[2] for message in messages] == ([missed] if missed else [])

@@ -382,3 +382,9 @@ def test_check_writes_nothing(run, tmp_path, server):
     for path in (tmp_path / "out").iterdir():
         path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
     assert [export(pattern, "--check") for pattern in ("/a", "/b", "/a")] == [0, 1, 0]
+
+
+@pytest.mark.parametrize(("hosts", "where"), [({}, ""), ({"site.test": Policy()}, " on other hosts")])
+def test_it_says_when_the_files_hide_a_site(run, tmp_path, hosts, where):
+    notes = run("export", "--to", "nginx", "--out", tmp_path, app=hosts | {"*": Policy(indexable=False)})[2]
+    assert f"these files hide everything{where} from search" in notes

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -168,3 +169,18 @@ def test_format_1_opens(run):
     _, printed, _ = run(flask_app(policy(), PAGES, None), "diff", str(ROOT / "tests/stored/robots-1.lock"), "--json")
     assert {change["kind"] for change in json.loads(printed)} <= {"refusal"}
     assert run(flask_app(policy(), [], None), "diff", str(ROOT / "tests/stored/robots-1.lock"))[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "lost"),
+    [
+        (Sitemap(["/a"], discover=True), Sitemap(discover=True), ["pages"]),
+        (Sitemap({"posts": ["/a"]}, discover=True), Sitemap(discover=True), ["posts"]),
+        (Sitemap(["/a"], discover=True), Sitemap(["/a"]), ["discover=True"]),
+        (Sitemap(discover=True), Sitemap({"posts": ["/a"]}, discover=True), []),
+    ],
+)
+def test_a_sitemap_source_that_is_lost(run, routed_site, old, new, lost):
+    run(routed_site(policy(sitemap=old), *PAGES).app, "lock")
+    status, said, _ = run(routed_site(policy(sitemap=new), *PAGES).app, "diff")
+    assert (status, re.findall("lost its source '(.*?)'", said)) == (len(lost), lost)

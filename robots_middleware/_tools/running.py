@@ -19,6 +19,7 @@ from .crawling.client import ACCEPT
 TIMEOUT = 10
 LIFESPAN_SECONDS = 60
 _Answer = Fetched | Exception
+_NICEGUI_ADVICE = "it needs ui.run(). Add NiceGUI to a FastAPI app with ui.run_with(app), and give that app."
 
 
 def is_asgi(app: Any) -> bool:
@@ -56,11 +57,9 @@ class RunningApp:
             await events.put({"type": f"lifespan.{event}"})
             reply = await replies.get()
             if reply["type"].endswith(".failed"):
-                cause = (reply.get("message") or "no reason given").strip().splitlines()[-1]
-                hint = " Add NiceGUI to a FastAPI app with ui.run_with(app), and give that app." * (
-                    "ui.run" in (reply.get("message") or "")
-                )
-                raise RuntimeError(f"the app's {event} failed: {cause}{hint}")
+                message = (reply.get("message") or "no reason given").strip()
+                cause = _NICEGUI_ADVICE if "ui.run" in message else message.splitlines()[-1]
+                raise RuntimeError(f"the app's {event} failed: {cause}")
 
         try:
             asyncio.run_coroutine_threadsafe(lifespan(), loop)

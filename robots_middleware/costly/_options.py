@@ -31,7 +31,7 @@ class Costly:
         page: "str | os.PathLike[str] | None" = None,
         report_only: bool = False,
     ) -> None:
-        given = [check_pattern(path, "paths") for path in as_strings(paths, "paths")]
+        given = self._paths = [check_pattern(path, "paths") for path in as_strings(paths, "paths")]
         if not given:
             raise PolicyError("paths: give at least one, such as '/search'")
         self._patterns = list(dict.fromkeys(pattern for path in given for pattern in _patterns_for(path)))

@@ -43,7 +43,7 @@ KINDS = {
     "unused-tag-pattern": (WARNING, "Correct the pattern, or remove it."),
     "mark-unused": (WARNING, "Remove the mark, and say it in the way that the message names."),
     "route-in-rule": (WARNING, "Write '*' in place of the argument, or end the pattern before it."),
-    "rule-misses-languages": (WARNING, "Add a line for each language's path."),
+    "rule-misses-languages": (WARNING, "Write it once for each language's path."),
     "not-wired": (WARNING, "Add the middleware to the app. If another module does, give the app in that one."),
     "rules-failed": (ERROR, "Mend the callable given as rules=."),
     "sitemap-blocked": (WARNING, "Allow the sitemap's path: crawlers obey robots.txt when they fetch it."),

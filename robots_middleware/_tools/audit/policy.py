@@ -3,9 +3,11 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from urllib.parse import unquote
 
 from ..._site.matcher import ServedMatcher
+from ...costly._options import Costly
 from ...robots_txt._document import RobotsTxt, named
 from ...robots_txt._lines import DISALLOW
 from ...tags._marks import Level
@@ -108,15 +110,31 @@ def _check_route_syntax(matcher: ServedMatcher) -> Iterator[Finding]:
 
 
 def _check_languages(view: SiteView, matcher: ServedMatcher) -> Iterator[Finding]:
-    everyone, routes = matcher.sections.everyone, [route.pattern for route in view.route_table.routes]
-    translated = [found for route in routes if (found := _LANGUAGE.match(route)) and everyone.allows(sample(route))]
+    routes, costly = [route.pattern for route in view.route_table.routes], view.settings.costly
+    translated = [found for route in routes if (found := _LANGUAGE.match(route))]
+
+    def missed_by(pattern: str, is_covered: Callable[[str], bool]) -> str:
+        """The pattern under each language's prefix, if it matches only there."""
+        start = pattern.partition("?")[0].removesuffix("$")
+        if len(start) < 2 or any(route.startswith(start) for route in routes):
+            return ""
+        found = (each for each in translated if each[2].startswith(start) and not is_covered(sample(each[0])))
+        return ", ".join(dict.fromkeys(each[1] + pattern for each in found))
+
     for line in matcher.stated.sections.everyone.lines if translated else ():
-        start = line.value.partition("?")[0].removesuffix("$")
-        if line.kind != DISALLOW or len(start) < 2 or any(route.startswith(start) for route in routes):
-            continue
-        if missed := dict.fromkeys(found[1] + line.value for found in translated if found[2].startswith(start)):
-            message = f"{quoted(line)} matches no route. Those pages are at {', '.join(missed):.300}."
+        if line.kind == DISALLOW and (
+            missed := missed_by(line.value, lambda t: not matcher.sections.everyone.allows(t))
+        ):
+            message = f"{quoted(line)} matches no route. Those pages are at {missed:.300}."
             yield Finding("rule-misses-languages", SERVED, message, line.number)
+    for path in costly._paths if costly else ():
+        if missed := missed_by(path, partial(_is_costly, costly, sample(path).partition("?")[2])):
+            message = f"The costly path {path} matches no route. Those pages are at {missed:.300}."
+            yield Finding("rule-misses-languages", "Policy(costly=...)", message)
+
+
+def _is_costly(costly: Costly | None, query: str, path: str) -> bool:
+    return bool(costly and costly._covers(f"{path}?{query}" if query else path))
 
 
 def _check_shadows(view: SiteView) -> Iterator[Finding]:

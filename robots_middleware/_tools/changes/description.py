@@ -76,9 +76,16 @@ def describe(view: SiteView, matcher: ServedMatcher) -> Description:
         routes,
         enforcement,
         _costly(settings.costly) if settings.costly else None,
-        sorted(view.plan.source_names()),
+        _sitemap_sources(view),
     )
     return Description(view.engine.files.robots_txt(matcher, settings.origin, view.mount), code)
+
+
+def _sitemap_sources(view: SiteView) -> list[str]:
+    """Not the names of the sitemap's files, since a source with no name shares one with the routes."""
+    options = view.settings.sitemap
+    from_routes = {"discover=True": options._discover, "@in_sitemap": view.route_table.has_listings}
+    return sorted([*options._sources, *(name for name, is_used in from_routes.items() if is_used)])
 
 
 def _costly(costly: Costly) -> dict[str, Any]:

@@ -36,7 +36,10 @@ def make_plan(target: AppTarget, note: Callable[[str], object], *, backtracks: b
     for view in names:
         if view.engine in target.hosts.by_host.values():
             key = view.site.host_key
-            where = "" if not refusals.statuses else f" on {'other hosts' if key == '*' else key}"
+            on_hosts = f" on {'other hosts' if key == '*' else key}"
+            if not view.settings.indexable:
+                note(f"With indexable=False, these files hide everything{on_hosts * (len(sites) > 1)} from search.")
+            where = on_hosts if refusals.statuses else ""
             for text in _left_to_the_app(view, where, refuses=refusals.refuses_on(view)):
                 note(text)
     adding, lines = Tagging(sites, note, backtracks=backtracks).tables()

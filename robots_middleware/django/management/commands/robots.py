@@ -1,3 +1,4 @@
+import logging
 from argparse import Namespace
 from typing import Any
 
@@ -31,7 +32,14 @@ class Command(BaseCommand):
             parsed.target = WSGIHandler()
             return handler(parsed, output)
 
-        if status := execute(Namespace(**options | {"handler": on_this_project}), output):
+        # The commands ask for pages that should not exist, and Django's "Not Found" lines would read as failures.
+        requests_log = logging.getLogger("django.request")
+        requests_log.addFilter(only_errors := lambda record: record.levelno >= logging.ERROR)
+        try:
+            status = execute(Namespace(**options | {"handler": on_this_project}), output)
+        finally:
+            requests_log.removeFilter(only_errors)
+        if status:
             raise SystemExit(status)
 
 
