@@ -1,12 +1,11 @@
 """Remembers a million URLs in about 12 MB, where a `set` of them would take over 100."""
 
-from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from struct import Struct
 
 _pack = Struct("q").pack
 # Few enough to cost little memory, and enough to keep each one quick to search.
-_BUCKETS = 16_381
+_BUCKETS = 32_749
 
 
 class Seen:
@@ -16,17 +15,18 @@ class Seen:
     """
 
     def __init__(self, members: Iterable[Hashable] = ()) -> None:
-        self._buckets: defaultdict[int, bytearray] = defaultdict(bytearray)
+        self._buckets = [b""] * _BUCKETS
         for member in members:
             self.add(member)
 
     def add(self, member: Hashable) -> bool:
         """Whether it is new."""
-        bucket, code = self._buckets[(number := hash(member)) % _BUCKETS], _pack(number)
-        if code in bucket:
+        place, code = (number := hash(member)) % _BUCKETS, _pack(number)
+        # On bytes, find is much quicker than `in`.
+        if (bucket := self._buckets[place]).find(code) >= 0:
             return False
-        bucket += code
+        self._buckets[place] = bucket + code
         return True
 
     def __contains__(self, member: Hashable) -> bool:
-        return _pack(number := hash(member)) in self._buckets[number % _BUCKETS]
+        return self._buckets[(number := hash(member)) % _BUCKETS].find(_pack(number)) >= 0

@@ -133,7 +133,10 @@ def _nginx(plan: Plan) -> dict[str, str]:
         f"{prefix}given|{first_line}|$sent_http_x_robots_tag",
         (r'"~^([^|]*)\|(?:\1\||.*\|\1$)" ""', f"default {prefix}given"),
     )
-    http += simple("They are not sent twice.", subject, "passed", *rows)
+    http += simple("They are not sent twice.", subject, "once", *rows)
+    http += simple(
+        "Other responses are spared that expression.", f"{prefix}given", "passed", '"" ""', f"default {prefix}once"
+    )
     server += [f"set {prefix}kept {prefix}lost;", f"add_header X-Robots-Tag {prefix}passed always;"]
     return {
         "robots-http.conf": HEADING + "\n".join(["# Include it in the http block.", *http, ""]),
