@@ -229,8 +229,9 @@ def test_what_is_exempt_from_refusal_is_served(overloaded):
 
 def test_discovery_and_the_audit_are_not_turned_away(routed_site, elapse, run):
     policy = Policy(origin=ORIGIN, costly=Costly("/", disallow=False), sitemap=Sitemap(discover=True))
-    client = routed_site(policy, Page("/"), Page("/{slow}", run=lambda: elapse(20) or "page"))
-    assert [client.get(path).status for path in ("/slow", "/")] == [200, 429]
+    # Not a catch-all, which the build's own request for /robots.txt would meet, and so use up the wait for the build.
+    client = routed_site(policy, Page("/"), Page("/slow/{name}", run=lambda: elapse(20) or "page"))
+    assert [client.get(path).status for path in ("/slow/a", "/")] == [200, 429]
     assert (client.get("/sitemap.xml").locs, run("check", "--fetch", app=client.app)[0]) == ([f"{ORIGIN}/"], 0)
 
 
