@@ -3,11 +3,9 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from urllib.parse import unquote
 
 from ..._site.matcher import ServedMatcher
-from ...costly._options import Costly
 from ...robots_txt._document import RobotsTxt, named
 from ...robots_txt._lines import DISALLOW
 from ...tags._marks import Level
@@ -114,27 +112,27 @@ def _check_languages(view: SiteView, matcher: ServedMatcher) -> Iterator[Finding
     translated = [found for route in routes if (found := _LANGUAGE.match(route))]
 
     def missed_by(pattern: str, is_covered: Callable[[str], bool]) -> str:
-        """The pattern under each language's prefix, if it matches only there."""
-        start = pattern.partition("?")[0].removesuffix("$")
+        """The pattern under each language's prefix, if it would match only there."""
+        path, mark, query = pattern.partition("?")
+        start = path.removesuffix("$")
         if len(start) < 2 or any(route.startswith(start) for route in routes):
             return ""
-        found = (each for each in translated if each[2].startswith(start) and not is_covered(sample(each[0])))
-        return ", ".join(dict.fromkeys(each[1] + pattern for each in found))
+        similar = (found for found in translated if found[2].startswith(start))
+        missed = (found for found in similar if not is_covered(sample(found[0]) + mark + sample(query)))
+        return ", ".join(dict.fromkeys(found[1] + pattern for found in missed))
+
+    def is_disallowed(target: str) -> bool:
+        return not matcher.sections.everyone.allows(target)
 
     for line in matcher.stated.sections.everyone.lines if translated else ():
-        if line.kind == DISALLOW and (
-            missed := missed_by(line.value, lambda t: not matcher.sections.everyone.allows(t))
-        ):
+        if line.kind == DISALLOW and (missed := missed_by(line.value, is_disallowed)):
             message = f"{quoted(line)} matches no route. Those pages are at {missed:.300}."
             yield Finding("rule-misses-languages", SERVED, message, line.number)
-    for path in costly._paths if costly else ():
-        if missed := missed_by(path, partial(_is_costly, costly, sample(path).partition("?")[2])):
-            message = f"The costly path {path} matches no route. Those pages are at {missed:.300}."
-            yield Finding("rule-misses-languages", "Policy(costly=...)", message)
-
-
-def _is_costly(costly: Costly | None, query: str, path: str) -> bool:
-    return bool(costly and costly._covers(f"{path}?{query}" if query else path))
+    if costly:
+        for pattern in costly._paths:
+            if missed := missed_by(pattern, costly._covers):
+                message = f"The costly path {pattern} matches no route. Those pages are at {missed:.300}."
+                yield Finding("rule-misses-languages", "Policy(costly=...)", message)
 
 
 def _check_shadows(view: SiteView) -> Iterator[Finding]:
