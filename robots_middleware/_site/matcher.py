@@ -13,6 +13,7 @@ from ..robots_txt._sections import Section, Sections
 
 if TYPE_CHECKING:
     from ..tags._hidden import HiddenPages
+    from ..tags._marks import Marks
     from .group_match import GroupMatch
 
 
@@ -98,3 +99,6 @@ class ServedMatcher(Matcher):
     def hiding(self, target: str) -> Sequence[str]:
         """The patterns by which staff have hidden this page."""
         return self.hidden.patterns_for(target) if self.hidden else ()
+
+    def hidden_marks(self, target: str) -> "Marks":
+        return self.hidden.marks_at(target) if self.hidden else ()

@@ -59,7 +59,7 @@ class Site:
     def marks_expected(self, request: Request, matcher: ServedMatcher, routes: "RouteTable | None" = None) -> Marks:
         """Those that are known without running the view. This lists the app's routes, unless they are given."""
         routes = routes or self.framework.table()
-        hidden = matcher.hidden.marks_at(request.target()) if matcher.hidden else ()
+        hidden = matcher.hidden_marks(request.target())
         return self.marks_met(request, "", routes.marks_at(request.app_path, request.host()) + hidden)
 
     def tags_from(self, marks: Marks) -> Tags:

@@ -160,5 +160,5 @@ class SiteView:
 
     def route_tags(self, route: Route, matcher: ServedMatcher) -> Tags:
         target = self.mount + sample(route.pattern)
-        hidden = matcher.hidden.marks_at(target) if matcher.hidden else ()
+        hidden = matcher.hidden_marks(target)
         return self.site.tags_from(self.settings.tags.for_target(target) + route.marks + hidden)

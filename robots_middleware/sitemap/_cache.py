@@ -183,7 +183,7 @@ class CachedSitemap:
     def last(self) -> Snapshot | None:
         """Ours, unless it lacks a source that the stored one may have."""
         ours = self.snapshot
-        if self.stored and not (ours and all(portion.has_ever_succeeded for portion in ours.portions.values())):
+        if self.stored and (ours is None or ours.lacks_a_source):
             with suppress(OSError):
                 return self.stored.last() or ours
         return ours

@@ -137,7 +137,7 @@ class Renewal:
                     files[page] = left
         count = sum(1 for file in files.values() for _ in file.entries())
         urls = (url.decode() for file in files.values() for url, _ in file.entries())
-        recent_left = {item.url for item in portion.recent}.intersection(urls)
+        recent_left = {item.url for item in portion.recent}.intersection(urls) if portion.recent else set()
         portion = portion._replace(
             urls=count,
             pages={page: portion.pages[page] for page in files},

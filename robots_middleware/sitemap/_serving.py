@@ -90,8 +90,7 @@ class SitemapServer(PerProcess):
             return unavailable(request)
         if file is None:
             # A source that has failed from the start may yet give this file.
-            is_pending = not all(portion.has_ever_succeeded for portion in snapshot.portions.values())
-            return unavailable(request) if is_pending else not_found(request)
+            return unavailable(request) if snapshot.lacks_a_source else not_found(request)
         response = yield from negotiated_file(
             request,
             lambda gzip: content_of(file, gzip=gzip, origin=borrowed_origin, other_hosts=snapshot.has_absolute_urls),
@@ -131,7 +130,7 @@ class SitemapServer(PerProcess):
             if not self._watched[mount] and sitemap.last() is None:
                 return True  # The app may be served under a prefix that this process has never seen.
             snapshot = sitemap.snapshot
-            if snapshot and not sitemap.refreshed(snapshot) and not any(p.failures for p in snapshot.portions.values()):
+            if snapshot and not sitemap.refreshed(snapshot) and not snapshot.has_failures:
                 return True
             run(sitemap.renew_if_due(matcher, wanted, request.loop, lambda began: began))
         return False

@@ -106,6 +106,10 @@ class Snapshot(NamedTuple):
     def has_failures(self) -> bool:
         return any(portion.failures for portion in self.portions.values())
 
+    @property
+    def lacks_a_source(self) -> bool:
+        return not all(portion.has_ever_succeeded for portion in self.portions.values())
+
     def files_of(self, source: str) -> dict[str, File]:
         """A site's only page is served as sitemap.xml itself."""
         return {name: self.files.get(name) or self.files["sitemap.xml"] for name in self.portions[source].pages}
