@@ -29,8 +29,8 @@ async def site(scope, receive, send):
         return
     path = scope["path"].removeprefix(scope.get("root_path", ""))
     if path == "/search":
-        words = dict(parse_qsl(scope["query_string"].decode("latin-1"))).get("q", "")
-        html = await asyncio.to_thread(blog.search, words)
+        query = dict(parse_qsl(scope["query_string"].decode("latin-1")))
+        html = await asyncio.to_thread(blog.search, query.get("q", ""), query.get("page", "1"))
     else:
         html = views[path]() if path in views else post(path.removeprefix("/posts/"))
     headers = [(b"content-type", b"text/html; charset=utf-8")]

@@ -6,7 +6,7 @@ import time
 from contextlib import closing
 from html import escape
 from typing import NamedTuple
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from robots_middleware import Group, Policy, Sitemap, Url, bots, robots_meta
 
@@ -52,26 +52,35 @@ def find(slug):
 
 def page(title, body=""):
     title = escape(title)
-    return f"<!doctype html><meta charset=utf-8>{robots_meta()}<title>{title}</title><h1>{title}</h1>{body}\n"
+    head = f'<meta charset=utf-8><meta name=viewport content="width=device-width, initial-scale=1">{robots_meta()}'
+    return f"<!doctype html><html lang=en>{head}<title>{title}</title><h1>{title}</h1>{body}\n"
 
 
 def _links(posts):
     return "<ul>" + "".join(f'<li><a href="{post.path}">{escape(post.title)}</a>' for post in posts) + "</ul>"
 
 
+def _search_box(words=""):
+    box = f'<label>Search <input type=search name=q value="{escape(words)}"></label>'
+    return f'<form action="/search">{box} <input type=submit value=Go></form>'
+
+
 def home():
-    return page("Blog", f'{_links(published())}<a href="/account/">Account</a> <a href="/search?q=salt">Search</a>')
+    return page("Blog", f'{_search_box()}{_links(published())}<a href="/account/">Account</a>')
 
 
 _one_search_at_a_time = threading.Lock()
 
 
-def search(words):
+def search(words, number="1"):
+    """One post to a page, so that a search for "l" has a second page."""
     # As slow as a search in a large database, which works on one query at a time.
     with _one_search_at_a_time:
         time.sleep(0.1)
     found = [post for post in published() if words.lower() in post.title.lower()]
-    return page(f"Search: {words}", _links(found))
+    number = int(number) if number.isdecimal() and len(number) < 9 else 1
+    more = f'<a href="?{escape(urlencode({"q": words, "page": number + 1}))}">Next page</a>' if found[number:] else ""
+    return page(f"Search: {words}", _search_box(words) + _links(found[number - 1 : number]) + more)
 
 
 def sitemap_urls():

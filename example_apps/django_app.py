@@ -81,7 +81,7 @@ def account(request):
 
 
 def search(request):
-    return HttpResponse(blog.search(request.GET.get("q", "")))
+    return HttpResponse(blog.search(request.GET.get("q", ""), request.GET.get("page", "1")))
 
 
 urlpatterns = [

@@ -32,5 +32,5 @@ def account():
 
 
 @app.get("/search")
-def search(q: str = ""):
-    return blog.search(q)
+def search(q: str = "", page: str = "1"):
+    return blog.search(q, page)

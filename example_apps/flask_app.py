@@ -30,4 +30,4 @@ def account():
 
 @app.get("/search")
 def search():
-    return blog.search(request.args.get("q", ""))
+    return blog.search(request.args.get("q", ""), request.args.get("page", "1"))

@@ -24,15 +24,15 @@ class Answer(NamedTuple):
     seconds: float
 
 
-async def ask(port, target, *, method="GET", version=141, cookie=""):
+async def ask(port, target, *, version=141, cookie="", patience=PATIENCE):
     began, writer = time.monotonic(), None
     headers = {"Host": f"127.0.0.1:{port}", "User-Agent": BROWSER.format(version), "Accept": "text/html"}
-    headers |= {"Cookie": cookie, "Content-Length": "0", "Connection": "close"}
+    headers |= {"Cookie": cookie, "Connection": "close"}
     try:
-        async with asyncio.timeout(PATIENCE):
+        async with asyncio.timeout(patience):
             reader, writer = await asyncio.open_connection("127.0.0.1", port)
             lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items() if value)
-            writer.write(f"{method} {target} HTTP/1.1\r\n{lines}\r\n".encode())
+            writer.write(f"GET {target} HTTP/1.1\r\n{lines}\r\n".encode())
             text = (await reader.read()).decode(errors="replace")
     except OSError:  # A time-out is one too.
         text = ""
@@ -71,10 +71,10 @@ class Person:
         if answer.status != 429:
             return answer
         self.presses += 1
-        action = re.search(r'action="(.*?)"', answer.text)[1].replace("&amp;", "&")
-        pressed = await ask(self.port, target.partition("?")[0] + action, method="POST")
+        name, value = re.search(r'name="(.*?)" value="(.*?)"', answer.text[answer.text.index("<form") :]).groups()
+        pressed = await ask(self.port, f"{target.partition('?')[0]}?{name}={value}")
         self.cookie = "".join(re.findall(r"(?im)^set-cookie: ([^;]*)", pressed.text))
-        return await ask(self.port, target, cookie=self.cookie)
+        return pressed
 
 
 async def show(port, seconds):
@@ -82,6 +82,7 @@ async def show(port, seconds):
     if (await person.get("/")).status != 200:
         raise SystemExit(f"The blog does not answer on port {port}. Start it first: python -m example_apps")
     print(f"Sending 100 searches a second for {seconds} s. The blog can serve 10. Try it in your browser meanwhile.")
+    print("Nobody is turned away until requests have been queueing for some seconds.")
     print("second  scraper served  turned away  a person's home page  their search")
     flood, began = asyncio.create_task(at_a_steady_rate(100, seconds, lambda: scrape(port), answers)), time.monotonic()
     while not flood.done():
@@ -96,6 +97,6 @@ async def show(port, seconds):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m example_apps.flood", description=__doc__)
     parser.add_argument("--port", type=int, default=8000)
-    parser.add_argument("--seconds", type=int, default=20, choices=range(1, 301), metavar="1..300")
+    parser.add_argument("--seconds", type=int, default=40, choices=range(1, 301), metavar="1..300")
     options = parser.parse_args()
     asyncio.run(show(options.port, options.seconds))

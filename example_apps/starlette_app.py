@@ -28,7 +28,7 @@ def account(request):
 
 
 def search(request):
-    return HTMLResponse(blog.search(request.query_params.get("q", "")))
+    return HTMLResponse(blog.search(request.query_params.get("q", ""), request.query_params.get("page", "1")))
 
 
 app = Starlette(

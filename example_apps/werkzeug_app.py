@@ -30,7 +30,7 @@ urls = Map([Rule(path, endpoint=view) for path, view in views.items()])
 def site(request):
     view, arguments = urls.bind_to_environ(request.environ).match()
     if view is blog.search:
-        arguments = {"words": request.args.get("q", "")}
+        arguments = {"words": request.args.get("q", ""), "number": request.args.get("page", "1")}
     return Response(view(**arguments), mimetype="text/html")
 
 

@@ -122,6 +122,7 @@ def attach(policies: object, framework: Framework | None = None) -> Hosts[Engine
     by_host = policies if isinstance(policies, Mapping) else {"*": policies}
     engines: dict[str, Engine] = {}
     by_policy: dict[Policy, Engine] = {}
+    guard = None
     for written, policy in by_host.items():
         key = check_host_key(written)
         if not isinstance(policy, Policy):
@@ -129,7 +130,8 @@ def attach(policies: object, framework: Framework | None = None) -> Hosts[Engine
         if key in engines:
             raise PolicyError(f"policy: two keys mean the host {key!r}; keep one")
         if policy not in by_policy:
-            by_policy[policy] = Engine(policy._settings, framework or NoApp(), key)
+            by_policy[policy] = Engine(policy._settings, framework or NoApp(), key, guard)
+            guard = by_policy[policy].guard
         engines[key] = by_policy[policy]
     hosts = Hosts(engines)
     if framework:

@@ -1,5 +1,6 @@
 import json
 import os
+import sys
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -22,6 +23,28 @@ from .support.stacks import BUILDERS, CATCH_ALL, FRAMEWORKS, Page  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("seeded")
+
+
+_started = []
+sys.addaudithook(lambda event, arguments: event in ("subprocess.Popen", "os.fork") and _started.append(event))
+
+
+@pytest.fixture(autouse=True)
+def _marked_if_it_starts_processes(request):
+    yield
+    has_started, _started[:] = bool(_started), ()
+    assert request.node.get_closest_marker("processes") or not has_started, "It needs @pytest.mark.processes."
+
+
+def pytest_collection_finish():
+    _started.clear()  # Importing a library may start one.
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "data" in item.fixturenames:
+            item.add_marker("data")
 
 
 @pytest.fixture(autouse=True)
@@ -103,7 +126,7 @@ def validate(data):
     return check
 
 
-@pytest.fixture(params=["directory", "redis"])
+@pytest.fixture(params=["directory", pytest.param("redis", marks=pytest.mark.processes)])
 def store(request, tmp_path):
     if request.param == "directory":
         yield tmp_path / "store"

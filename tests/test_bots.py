@@ -33,6 +33,7 @@ def banning(names):
     return Policy(rules=RobotsTxt.parse(f"{lines}User-agent: *\nDisallow: /"), enforce=True)
 
 
+@pytest.mark.data
 def test_no_person_is_refused_with_every_catalogued_name_banned():
     assert refused(banning(EVERY_SET), [*people(), GOOGLEBOT]) == [GOOGLEBOT]
 
@@ -47,6 +48,7 @@ def test_no_person_is_refused_with_every_known_name_banned(data):
     assert refused(policy, [GOOGLEBOT]) == [GOOGLEBOT]
 
 
+@pytest.mark.data
 def test_no_person_is_refused_with_every_word_that_they_send_banned():
     assert refused(banning({word for agent in people() for word in re.findall(r"[\w.-]+", agent)}), people()) == []
 
@@ -118,6 +120,7 @@ def test_who_a_client_is(agent, kind, name):
     assert (identify(agent).kind, identify(agent).names[0]) == (kind, name)
 
 
+@pytest.mark.data
 def test_no_person_counts_as_a_bot():
     assert [agent for agent in people() if identify(agent) and identify(agent).is_bot] == []
 
@@ -261,6 +264,7 @@ def test_every_catalogued_bot_is_recognised_by_its_own_name():
         assert set(entry.fallback) <= set(catalogue())
 
 
+@pytest.mark.processes
 def test_the_long_tail_is_loaded_only_when_enforcement_needs_it():
     code = """
 from robots_middleware import *

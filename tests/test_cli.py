@@ -195,6 +195,7 @@ def test_flask_and_django_have_the_same_commands(configure):
 HOSTILE = "User-agent: *\n\x1b[2J\x07\x9b\u202e[bold]x\n".encode()
 
 
+@pytest.mark.processes
 def test_standard_input_and_a_pipe():
     command = [sys.executable, "-m", "robots_middleware", "check", "-"]
     result = subprocess.run(
@@ -206,6 +207,7 @@ def test_standard_input_and_a_pipe():
 
 @pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs a pseudo-terminal")
 @pytest.mark.parametrize("has_rich", [True, False])
+@pytest.mark.processes
 def test_a_terminal_gets_colour_from_us_and_no_codes_from_the_file(file, has_rich):
     file.write_bytes(HOSTILE)
     without_rich = "" if has_rich else "import sys; sys.modules.update(rich=None); "
@@ -236,6 +238,7 @@ app.get("/account")(noindex(lambda: ""))
 
 
 @pytest.mark.parametrize(("ending", "printed"), [("", "Wrote 1 URL"), ("del app", "as in main:app")])
+@pytest.mark.processes
 def test_build_from_a_policy_uses_its_app_or_asks_for_it(tmp_path, ending, printed):
     (tmp_path / "main.py").write_text(APP_MODULE + ending)
     result = python("from robots_middleware.cli import main; exit(main())", "build", "main:policy", cwd=tmp_path)

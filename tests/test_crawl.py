@@ -384,6 +384,7 @@ def test_diff_counts_a_running_sites_urls(run, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["asgi", "django", "fastapi", "flask", "starlette", "werkzeug"])
+@pytest.mark.processes
 def test_the_examples_are_sound(name):
     code = "from robots_middleware.cli import main; main()"
     result = python(code, "check", f"example_apps.{name}_app:app", "--crawl", "--json")

@@ -8,6 +8,8 @@ import pytest
 from .support.manual import BLOCK
 from .support.servers import ROOT, python
 
+pytestmark = pytest.mark.processes
+
 SCRIPT = """
 import json, re, django
 from django.conf import settings

@@ -12,6 +12,8 @@ from .support.people import people
 from .support.servers import ENVIRONMENT, ROOT, app_server, certificate, free_port, listening, program, python
 from .test_bots import PEOPLE
 
+pytestmark = pytest.mark.processes
+
 EXAMPLES = ["fastapi", "starlette", "asgi", "flask", "django", "werkzeug"]
 BLOG = "https://blog.example"
 POSTS = ["/posts/hello", "/posts/salt-%26-%EA%B9%80%EC%B9%98"]
@@ -67,6 +69,7 @@ def test_under_production_servers(server, name):
         check_blog(getter(running.url))
 
 
+@pytest.mark.data
 def test_the_blog_under_a_long_block_list():
     listed = [f"Mozilla/5.0 (compatible; {name}/1.0; +https://operator.test)" for name in ("GPTBot", "Scraper7", "YaK")]
     with (
@@ -158,4 +161,4 @@ def test_scrapy_is_refused_only_where_it_disobeys():
     with app_server("gunicorn", "tests.support.mounted_apps:blog_naming_scrapy") as server:
         obeying, ignoring = (json.loads(python(CRAWL, server.url, agent, mode).stdout) for mode in ("obey", "ignore"))
     assert obeying == dict.fromkeys(["/", POSTS[0], "/account/"], 200)
-    assert ignoring == obeying | dict.fromkeys([POSTS[1], "/search?q=salt"], 403)
+    assert ignoring == obeying | {POSTS[1]: 403}

@@ -111,6 +111,7 @@ def compare(both, requests, status=403):
     return sorted(refused[0] - refused[1]), len(refused[0]) / len(refused[1])
 
 
+@pytest.mark.processes
 def test_refusals_are_the_middlewares(serving):
     rules = [
         Group("*", allow=["/cart/help", "/*.png$"], disallow=["/cart/", "/*?sort=", "/café", "/a b", "/*.pdf$", "/x?"]),
@@ -147,6 +148,7 @@ def test_refusals_are_the_middlewares(serving):
 
 
 @pytest.mark.parametrize("names", ["*", bots.AI | bots.SEO, BLOCK_LIST], ids=["star", "sets", "block list"])
+@pytest.mark.processes
 def test_over_peoples_and_crawlers_user_agents(serving, names):
     people = [*peoples_agents(), *PEOPLE]
     crawlers = [agent.strip() for agent in known_user_agents() if agent.isprintable()]
@@ -164,6 +166,7 @@ def test_over_peoples_and_crawlers_user_agents(serving, names):
         assert (alone, share >= 0.98, compare(both, [("/", agent) for agent in mixed])[0]) == ([], True, [])
 
 
+@pytest.mark.processes
 def test_a_catalogued_bot_is_known_in_shapes_that_no_sample_has(serving):
     agents = ["GPTBot+(+https://a.test)", "Mozilla/5.0 (compatible) GPTBot (+https://a.test)"]
     agents += ["Mozilla/5.0 (Linux; Android 7.0;) AppleWebKit/537.36 (compatible; GPTBot;bot@a.test)"]
@@ -174,6 +177,7 @@ def test_a_catalogued_bot_is_known_in_shapes_that_no_sample_has(serving):
             assert both[0]("/", f"Mozilla/5.0 ({piece * 40}z)").status == 200
 
 
+@pytest.mark.processes
 def test_over_real_files(serving, data):
     """Each is the policy of a host of its own, so that one server has them all."""
     chance, policies, requests = random.Random(1), {"*": Policy()}, []
@@ -192,6 +196,7 @@ def test_over_real_files(serving, data):
 
 
 @pytest.mark.parametrize("indexable", [True, False])
+@pytest.mark.processes
 def test_tags_are_equal(serving, indexable):
     tags = {
         "/docs/": "noindex, max-snippet:50",
@@ -218,6 +223,7 @@ def test_tags_are_equal(serving, indexable):
 
 
 @pytest.mark.parametrize(("indexable", "untagged"), [(True, []), (False, ["noindex, nofollow"])])
+@pytest.mark.processes
 def test_an_apps_answer_is_not_tagged_twice(serving, indexable, untagged):
     def answer(path, body):
         return 200, {"Content-Length": "0"} | ({"X-Robots-Tag": "noindex, noarchive"} if "tagged" in path else {}), b""
@@ -236,6 +242,7 @@ def test_an_apps_answer_is_not_tagged_twice(serving, indexable, untagged):
         ({"application/pdf": "noindex"}, "nofollow", ["nofollow", "noindex"]),
     ],
 )
+@pytest.mark.processes
 def test_a_file_that_is_sent_in_an_apps_place_has_its_tags(serving, tags, sent, expected):
     def answer(path, body):
         tag = {"X-Robots-Tag": sent} if sent else {}
@@ -248,6 +255,7 @@ def test_a_file_that_is_sent_in_an_apps_place_has_its_tags(serving, tags, sent, 
         assert not sent or sent in ask("/app/remote").tags
 
 
+@pytest.mark.processes
 def test_nginx_does_not_give_an_errors_tags_to_the_page_that_takes_its_place(run, tmp_path):
     run("export", "--to", "nginx", "--out", tmp_path, app=Policy())
     (tmp_path / "index.html").write_text("page")
@@ -259,6 +267,7 @@ def test_nginx_does_not_give_an_errors_tags_to_the_page_that_takes_its_place(run
     assert (page.text, page.headers.get("X-Robots-Tag")) == ("page", None)
 
 
+@pytest.mark.processes
 def test_a_file_behind_a_login_check_has_its_tags(serving):
     login_check = stand_in(lambda path, body: (200, {"X-Robots-Tag": "none", "Content-Length": "0"}, b""))
     with login_check as app, serving(Policy(tags={"/members/": "noindex"}), app.url) as (ask, _):
@@ -266,6 +275,7 @@ def test_a_file_behind_a_login_check_has_its_tags(serving):
 
 
 @pytest.mark.parametrize("with_port", [False, True])
+@pytest.mark.processes
 def test_nginx_knows_the_site_without_a_host_header(run, tmp_path, with_port):
     policies = {"site.test": Policy(tags={"/": "noarchive"}), "*": Policy(indexable=False)}
     run("export", "--to", "nginx", "--out", tmp_path, app=policies | ({"site.test:1": Policy()} if with_port else {}))
@@ -279,6 +289,7 @@ def test_nginx_knows_the_site_without_a_host_header(run, tmp_path, with_port):
 
 
 @pytest.mark.parametrize("replaced", [0, 1, 2])
+@pytest.mark.processes
 def test_an_export_that_is_killed_leaves_a_pair_that_nginx_loads(run, tmp_path, monkeypatch, replaced):
     def export(pattern):
         policy = Policy(rules=Group("GPTBot", disallow=pattern), enforce=True, tags={pattern: "noindex"})
@@ -312,6 +323,7 @@ def test_output_goes_through_a_link_and_a_private_file_stays_private(run, tmp_pa
         (out / "robots.caddy").unlink()
 
 
+@pytest.mark.processes
 def test_several_hosts_report_only_and_a_prefix(serving):
     ban = Group("GPTBot", disallow="/")
     policies = {
@@ -329,6 +341,7 @@ def test_several_hosts_report_only_and_a_prefix(serving):
     assert ("refuses nobody" in serving.notes, "No bot is refused on other hosts" in serving.notes) == (False, True)
 
 
+@pytest.mark.processes
 def test_what_a_server_cannot_know_is_left_alone_and_said(serving):
     closed = Policy(indexable=False, rules=Group("*", disallow="/"), enforce=True)
     with serving({"site.test:443": Policy(tags={"/50%25": "noindex"}), "*": closed}) as (ask, _):
@@ -343,6 +356,7 @@ def test_robots_txt_is_open_under_djangos_own_prefix(run, configure, tmp_path):
     assert "/blog/robots" in (tmp_path / "robots-http.conf").read_text()
 
 
+@pytest.mark.processes
 def test_the_owners_text_stays_text(serving):
     traps = [
         '";}return 500;{"',
@@ -365,6 +379,7 @@ def test_the_owners_text_stays_text(serving):
     assert ("too long" in serving.notes, "too many" in serving.notes) == (True, True)
 
 
+@pytest.mark.processes
 def test_a_policy_with_nothing_to_say(serving):
     with serving(Policy()) as (ask, _):
         assert (ask("/a.pdf", GPTBOT).status, ask("/a.pdf").tags) == (200, [])

@@ -192,6 +192,7 @@ def test_many_prefixes_each_get_a_sitemap_and_made_up_ones_do_not_stay(monkeypat
         assert client.get("/sitemap.xml", mount="/real").status == 200
 
 
+@pytest.mark.processes
 def test_a_redis_cluster_of_two_shards():
     ports, posts = [free_port(), free_port()], Source("/a")
     with ExitStack() as servers:
@@ -217,6 +218,7 @@ def test_a_redis_cluster_of_two_shards():
 @pytest.mark.parametrize(
     ("flags", "cause"), [(["--requirepass", "x"], "Authentication"), (["--maxmemory", "1"], "maxmemory")]
 )
+@pytest.mark.processes
 def test_a_redis_that_refuses_is_told_from_one_that_is_away(flags, cause, capsys, caplog):
     with redis_server(port := free_port(), *flags):
         client = worker(["/a"], f"redis://127.0.0.1:{port}/0")
@@ -234,6 +236,7 @@ def test_an_option_that_redis_cannot_use_is_named_and_the_password_is_not(option
 
 @pytest.mark.skipif(not hasattr(os, "geteuid") or os.geteuid() != 0, reason="it takes root to be two users")
 @pytest.mark.parametrize("below", ["", "made/by/root"])
+@pytest.mark.processes
 def test_roots_build_does_not_shut_the_workers_out(below):
     code = f"""
 import os, pathlib, sys
@@ -303,6 +306,7 @@ def test_a_worker_that_could_not_read_the_store_does_not_empty_a_stored_part(tmp
     eventually(lambda: listed(new) == ["/a", "/hat"])
 
 
+@pytest.mark.processes
 def test_a_refresh_from_a_job_that_ends_abruptly_is_heard():
     with redis_server(port := free_port()):
         posts, store = Source("/withdrawn"), f"redis://127.0.0.1:{port}"

@@ -6,6 +6,8 @@ import pytest
 
 from .support.servers import python
 
+pytestmark = pytest.mark.processes
+
 WORKER = """
 import json, sys
 from tests.support.clients import GOOGLEBOT, Client
@@ -76,14 +78,14 @@ SET_UPS = {
     "rules, enforce and a sitemap": (
         f"{RULES}, enforce=True, sitemap=Sitemap(lambda: ['/'])",
         {*FOR_BOTS, "robots_txt._inherit", "robots_txt._narrowing"},
-        5200,
+        5400,
     ),
     "costly": (
         'costly="/search"',
         FOR_BOTS
         | modules(_engine="costly_check", _site="costly_rules", bots="_roles _visitors", robots_txt="_narrowing")
-        | modules(costly="_budget _options _page _pass _saved_state"),
-        6200,
+        | modules(costly="_budget _button _guard _options _overload _page _pass _quick_paths _saved_state _spared"),
+        6600,
     ),
 }
 

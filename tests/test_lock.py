@@ -53,6 +53,7 @@ def test_the_habit(run, routed_site, tmp_path):
     testing.assert_matches_lock(changed)
 
 
+@pytest.mark.processes
 def test_it_is_the_same_bytes_on_every_run(tmp_path):
     for seed in "12":
         code = "from robots_middleware.cli import main; exit(main())"
@@ -84,7 +85,7 @@ def test_it_matches_as_windows_checks_it_out(run, tmp_path):
         (lambda text: f"<<<<<<< HEAD\n{text}", "damaged"),
         (lambda text: text.replace('"indexable": true', '"indexable": "no"'), "wrong type"),
         (lambda text: text.replace('"path_tags"', '"other"'), "'path_tags' is missing"),
-        (lambda text: text.replace('"format": 1', '"format": 3'), "upgrade"),
+        (lambda text: text.replace('"format": 3', '"format": 4'), "upgrade"),
     ],
 )
 def test_a_damaged_or_newer_lock_is_an_error_and_stays(run, tmp_path, damage, message):

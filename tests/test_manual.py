@@ -29,6 +29,7 @@ def examples():
 
 
 @pytest.mark.parametrize("text", list(examples()))
+@pytest.mark.processes
 def test_the_examples_do_what_the_page_shows(text, tmp_path):
     for package in re.findall(r"(?m)^(?:from|import) (dash|fasthtml|nicegui)\b", text):
         if not importlib.util.find_spec(package):
@@ -36,6 +37,7 @@ def test_the_examples_do_what_the_page_shows(text, tmp_path):
     follow(text, tmp_path, sysconfig.get_path("scripts"))
 
 
+@pytest.mark.processes
 def test_a_page_that_shows_the_wrong_output_fails(tmp_path):
     with pytest.raises(AssertionError, match="The page shows"):
         follow("```console\n$ echo one\ntwo\n```\n", tmp_path, sysconfig.get_path("scripts"))

@@ -315,6 +315,7 @@ def test_a_subclass_that_replaces_the_dispatcher_keeps_the_mark(adapter):
         ("@noindex\nclass Private: ...\nclass View(Private):\n    def dispatch(self): ...", ""),
     ],
 )
+@pytest.mark.processes
 def test_a_mark_that_can_never_take_effect_stops_the_start(marking, error):
     start = "import bottle\nfrom robots_middleware import Policy, in_sitemap, noindex, wsgi\napp = bottle.Bottle()"
     result = python(f"{start}\n{marking}\nwsgi.RobotsMiddleware(app, Policy())")
@@ -461,6 +462,7 @@ with TestClient(app) as client:
 @pytest.mark.parametrize(
     ("package", "start"), [("fasthtml", FASTHTML), ("nicegui", NICEGUI)], ids=["fasthtml", "nicegui"]
 )
+@pytest.mark.processes
 def test_frameworks_whose_routers_wrap_the_view(package, start, tmp_path):
     if not importlib.util.find_spec(package):
         pytest.skip(f"{package} is not installed")

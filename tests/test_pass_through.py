@@ -122,6 +122,7 @@ def test_a_root_path_that_the_server_left_out_of_the_path():
         *(("gunicorn", name) for name in ("flask_app", "django_wsgi")),
     ],
 )
+@pytest.mark.processes
 def test_streams_and_files_on_a_real_server(server, name):
     with app_server(server, f"tests.support.streaming_apps:{name}") as running, httpx.Client() as client:
         with client.stream("GET", f"{running.url}/events") as events:
@@ -135,6 +136,7 @@ def test_streams_and_files_on_a_real_server(server, name):
         assert len(file.content) == int(file.headers["content-length"])
 
 
+@pytest.mark.processes
 def test_websockets_and_lifespan_on_a_real_server():
     from websockets.sync.client import connect
 

@@ -12,6 +12,8 @@ import pytest
 from .support.clients import eventually
 from .support.servers import ENVIRONMENT, ROOT, free_port, listening
 
+pytestmark = pytest.mark.processes
+
 
 def test_on_postgresql():
     pytest.importorskip("psycopg")

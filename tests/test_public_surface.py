@@ -37,7 +37,7 @@ SIGNATURES = {
     "submit_urls": "(policy, urls, *, mount='', endpoint='https://api.indexnow.org/indexnow')",
     "Enforce": "(*, report_only=False, status=403, exempt=(), verify=False, throttle=False, on_decision=None)",
     "Verify": "(*, resolver=None, lists=None, timeout=1.0)",
-    "Costly": "(paths, *, budget=0.25, disallow=True, skip=None, page=None, report_only=False)",
+    "Costly": "(paths, *, budget=None, disallow=True, skip=None, page=None, report_only=False)",
     "with_query": "(path, *names, more_than=None)",
     "current_bot": "()",
     "log_visit": "(visit)",
@@ -102,6 +102,7 @@ def test_the_reference_has_every_name_and_signature():
     assert [name for name in OTHER_NAMES if not re.search(rf"\b{name.rpartition('.')[2]}\b", reference)] == []
 
 
+@pytest.mark.processes
 def test_importing_loads_no_framework_and_no_other_library():
     code = """
 import sys
@@ -120,6 +121,7 @@ print(*{name.partition(".")[0] for name in sys.modules.keys() - before} - sys.st
         ("redis", "origin='https://a.test', enforce=True, store='redis://127.0.0.1'"),
     ],
 )
+@pytest.mark.processes
 def test_each_extra_works_without_the_others(extra, option):
     absent = [library for name, library in LIBRARIES.items() if name != extra]
     code = f"""

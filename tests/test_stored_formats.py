@@ -56,6 +56,7 @@ def test_a_snapshot_from_before_groups_inherited_is_served_until_it_is_rebuilt(t
     check_sitemap(Client(wsgi(policy, [CATCH_ALL], None)))
 
 
+@pytest.mark.processes
 def test_redis_keys_v1():
     redis = pytest.importorskip("redis")
     with redis_server(port := free_port()), redis.Redis(port=port, host="127.0.0.1") as store:
@@ -101,6 +102,7 @@ print(json.dumps([before, served(), history, Revision.objects.last().blocked, ta
 
 
 @pytest.mark.parametrize("migration", ["0001", "0002", "0003"])
+@pytest.mark.processes
 def test_the_editors_rows_before_and_after_migrating(tmp_path, migration):
     with closing(sqlite3.connect(tmp_path / "db")) as database:
         database.executescript((STORED / f"editor-{migration}.sql").read_text("utf-8"))

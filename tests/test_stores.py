@@ -85,6 +85,7 @@ def test_sites_that_share_a_store_keep_apart(store):
     ]
 
 
+@pytest.mark.processes
 def test_two_servers_build_once_and_survive_a_builder_killed_with_the_lock(store, tmp_path):
     env = {"WORK": str(tmp_path), "STORE": str(store)}
     with ExitStack() as stack, ThreadPoolExecutor(8) as pool:
@@ -100,6 +101,7 @@ def test_two_servers_build_once_and_survive_a_builder_killed_with_the_lock(store
     assert len(builders(tmp_path)) == 2
 
 
+@pytest.mark.processes
 def test_a_fork_in_mid_build_leaves_the_workers_able_to_build(tmp_path):
     (tmp_path / "hold").touch()
     with app_server("gunicorn-preload", APP, env={"WORK": str(tmp_path), "BUILD_BEFORE_FORK": "1"}) as server:
@@ -109,6 +111,7 @@ def test_a_fork_in_mid_build_leaves_the_workers_able_to_build(tmp_path):
 
 
 @pytest.mark.parametrize("on_full_disk", ["SIG_IGN", "SIG_DFL"], ids=["the write fails", "the process dies"])
+@pytest.mark.processes
 def test_an_interrupted_write_leaves_the_previous_snapshot_whole(tmp_path, on_full_disk):
     assert worker(tmp_path, ["/old"]).listed() == ["old"]
     code = f"""
@@ -139,6 +142,7 @@ def test_a_builder_that_hangs_is_logged_and_holds_nobody_back(store, monkeypatch
     assert worker(store, ["/unused"]).listed() == healthy.listed() == ["healthy"]
 
 
+@pytest.mark.processes
 def test_a_frozen_process_holds_nobody_back(tmp_path, monkeypatch):
     monkeypatch.setattr(_stores, "HANG_SECONDS", 0.5)
     (tmp_path / "hold").touch()
@@ -169,6 +173,7 @@ def test_a_holder_that_is_alive_keeps_the_lock_however_long_it_works(tmp_path, m
     assert order == ["holder", "waiter"]
 
 
+@pytest.mark.processes
 def test_builds_that_keep_being_cut_off_name_the_remedy(store, caplog):
     code = f"""
 import os, pathlib, sys
@@ -189,6 +194,7 @@ wsgi.RobotsMiddleware(None, policy)({{"REQUEST_METHOD": "GET", "PATH_INFO": "/si
     )
 
 
+@pytest.mark.processes
 def test_a_redis_url_that_asks_for_text():
     with redis_server(port := free_port()):
         url = f"redis://127.0.0.1:{port}/0?decode_responses=True"

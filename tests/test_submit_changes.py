@@ -131,6 +131,7 @@ def test_what_could_not_be_sent_goes_after_a_later_build(store, engine, capsys):
     assert capsys.readouterr().err.count("The changes stay in the store") == 2
 
 
+@pytest.mark.processes
 def test_nothing_is_lost_when_a_worker_dies_while_sending(store, engine):
     rows = ["/a"]
     app = wsgi(submitting(store, engine, rows), [], None)

@@ -58,6 +58,7 @@ def test_the_allowance_comes_back():
     eventually(lambda: client.get("/page", AHREFS).status == 200)
 
 
+@pytest.mark.processes
 def test_keys_have_a_prefix_and_an_expiry_and_people_never_reach_redis(site):
     with redis_server(port := free_port()), redis.Redis(port=port, host="127.0.0.1") as store:
         policy = throttling(Group("*", crawl_delay=600), store=f"redis://127.0.0.1:{port}", sitemap=Sitemap("/"))
@@ -75,6 +76,7 @@ def test_keys_have_a_prefix_and_an_expiry_and_people_never_reach_redis(site):
         assert kinds == {b"throttle": True, b"sitemap": True, b"latest": True, b"refreshed": True}
 
 
+@pytest.mark.processes
 def test_a_redis_that_hangs_is_logged_once_and_done_without(site, caplog):
     with redis_server(port := free_port()) as store:
         client = site(throttling(Group("*", crawl_delay=600), store=f"redis://127.0.0.1:{port}", sitemap=Sitemap("/")))
@@ -103,6 +105,7 @@ def fleet(tmp_path):
         yield port, [stack.enter_context(app_server("gunicorn", "tests.support.worker_app:app", env=env)) for _ in "ab"]
 
 
+@pytest.mark.processes
 def test_two_servers_share_one_allowance(fleet):
     port, servers = fleet
     with redis_server(port):
@@ -110,6 +113,7 @@ def test_two_servers_share_one_allowance(fleet):
     assert [reply.status_code for reply in replies] == [200] * 5 + [429] * 3
 
 
+@pytest.mark.processes
 def test_redis_is_killed_and_restarted_under_load_with_no_failed_page(fleet):
     port, servers = fleet
     stop, statuses = threading.Event(), []
@@ -150,6 +154,7 @@ def test_a_clock_that_is_set_back_slows_nobody(site, monkeypatch):
         assert client.get("/", "bingbot").status == 200
 
 
+@pytest.mark.processes
 def test_requests_that_redis_counted_in_the_future_are_forgotten():
     redis = pytest.importorskip("redis")
     with redis_server(port := free_port()), redis.Redis(port=port, host="127.0.0.1") as store:

@@ -147,6 +147,7 @@ def test_a_list_that_cannot_be_had_means_unknown(resolver, answer, caplog):
         assert (outcome(client, STRANGER, GPTBOT), len(operator.seen)) == ("None", 1)
 
 
+@pytest.mark.processes
 def test_a_list_that_has_moved_is_followed_over_https(resolver, tmp_path, monkeypatch):
     monkeypatch.setenv("SSL_CERT_FILE", str(certificate(tmp_path)))
     with (
@@ -177,6 +178,7 @@ def test_an_impostor_cannot_spend_the_real_bots_allowance(site, resolver):
     assert [outcome(client, REAL) for _ in range(6)] == ["True"] * 5 + [429]
 
 
+@pytest.mark.processes
 def test_workers_share_results_through_redis(resolver):
     with redis_server(port := free_port()):
         for _ in range(2):

@@ -117,6 +117,7 @@ def test_log_visit_writes_one_line_of_json(site, caplog):
         ("gunicorn", "django_wsgi"),
     ],
 )
+@pytest.mark.processes
 def test_streams_and_files_on_a_real_server(server, name):
     with app_server(server, f"tests.support.streaming_apps:{name}") as running:
         client = httpx.Client(base_url=running.url, headers={"User-Agent": GOOGLEBOT}, timeout=60)

@@ -10,6 +10,8 @@ import pytest
 from .support.manual import BLOCK
 from .support.servers import ENVIRONMENT, ROOT
 
+pytestmark = pytest.mark.processes
+
 SETTINGS = """
 INSTALLED_APPS += ["robots_middleware.django"]
 MIDDLEWARE.insert(0, "robots_middleware.django.RobotsMiddleware")

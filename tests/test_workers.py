@@ -8,6 +8,8 @@ import pytest
 from .support.clients import eventually
 from .support.servers import app_server
 
+pytestmark = pytest.mark.processes
+
 
 @pytest.mark.parametrize(
     "server", ["gunicorn-sync", "gunicorn", "gunicorn-gevent", "uvicorn", "granian-asgi", "granian-wsgi"]

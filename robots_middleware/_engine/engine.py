@@ -5,7 +5,7 @@
 - `request.end.reach`, when it is over, if anything has set `request.end`.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, AnyStr, TypeAlias
 
@@ -24,6 +24,7 @@ from .own_files import ENDINGS, OwnFiles
 from .settings import Settings
 
 if TYPE_CHECKING:
+    from ..costly._guard import Guard
     from .bot_check import BotCheck
     from .costly_check import CostlyCheck
 
@@ -38,8 +39,11 @@ Outcome: TypeAlias = Response | Steps[Response | None] | None
 
 
 class Engine:
-    def __init__(self, settings: Settings, framework: Framework, host_key: str = "") -> None:
-        self.settings = settings
+    def __init__(
+        self, settings: Settings, framework: Framework, host_key: str = "", guard: "Guard | None" = None
+    ) -> None:
+        """`guard` is that of another of the app's hosts, to share."""
+        self.settings, self.guard = settings, guard or settings.guard
         self.site = Site(settings, framework, host_key)
         self.files = OwnFiles(self.site, settings)
         self._tags, self._route_marks = settings.tags, framework.route_marks
@@ -59,12 +63,13 @@ class Engine:
     def _make_costly_check(self) -> "CostlyCheck":
         from .costly_check import CostlyCheck
 
-        return CostlyCheck(self.site, self.settings, self.bots, self.is_exempt)
+        assert self.guard is not None
+        return CostlyCheck(self.site, self.settings, self.guard, self.bots, self.is_exempt)
 
     def decide(self, request: Request, bot_is_admitted: bool = False) -> Outcome:
         # 1. A pass to costly URLs may ride in the query, and is no part of the URL.
         if (costly := self._costly) and request.query:
-            costly.take_pass_from_url(request)
+            costly.take_press_from_url(request)
         # 2. A bot may be refused.
         identify = self._identify
         client = identify(request.user_agent) if identify and not bot_is_admitted else None
@@ -73,7 +78,7 @@ class Engine:
         # 3. The path may be one of our own files.
         if request.given_path.endswith(ENDINGS) and self.files.may_be_at(request.app_path) and not asking.get():
             return self.files.serve(request)
-        # 4. A costly URL may be over its budget. Otherwise the app answers.
+        # 4. A costly URL may be overloaded. Otherwise the app answers.
         return costly.check(request) if costly else None
 
     def _decide_after(self, check: Steps[Response | None], request: Request) -> Steps[Response | None]:
@@ -109,9 +114,9 @@ class Engine:
             request.marks, request.calls = marks_passed_on(request, status) + request.marks, ()
         if not request.is_ours:
             marks += request.marks + self._route_marks(request)
-        if request.pass_in_url is not None and not request.is_ours:
+        if request.press and not request.is_ours:
             marks += (_HAS_A_PASS,)
-            headers = _made_private(headers, names[0])
+            headers = _with_more(headers, request.more_headers, names[0])
         indexable = self.settings.indexable
         if not marks and indexable:
             return None
@@ -129,14 +134,14 @@ class Engine:
         return None if lines is None else headers + lines
 
 
-def _made_private(headers: list[tuple[AnyStr, AnyStr]], any_name: AnyStr) -> list[tuple[AnyStr, AnyStr]]:
-    """No shared cache may keep a page under a URL that holds a pass."""
+def _with_more(
+    headers: list[tuple[AnyStr, AnyStr]], more: Sequence[tuple[str, str]], any_name: AnyStr
+) -> list[tuple[AnyStr, AnyStr]]:
     ours: Any = (
-        (b"cache-control", b"private, no-store")
-        if isinstance(any_name, bytes)
-        else ("Cache-Control", "private, no-store")
+        [(name.lower().encode(), value.encode()) for name, value in more] if isinstance(any_name, bytes) else more
     )
-    return [header for header in headers if _text(header[0]).lower() != "cache-control"] + [ours]
+    kept: Any = [header for header in headers if _text(header[0]).lower() != "cache-control"]
+    return [*kept, *ours]
 
 
 @lru_cache(maxsize=512)

@@ -11,7 +11,7 @@ from ..sitemap._options import Sitemap
 
 if TYPE_CHECKING:
     from .._plumbing.redis import SharedRedis
-    from ..costly._budget import Budget
+    from ..costly._guard import Guard
     from ..costly._options import Costly
     from ..sitemap._stores import Store
     from .enforcer import Enforcer
@@ -33,9 +33,9 @@ class Settings(SiteSettings):
             self.shared_refreshes = SharedRefreshes(self.store)
         self.enforcer = _make_enforcer(enforce, redis, self.origin or "")
         self.costly: Costly | None = None
-        self.budget: Budget | None = None
+        self.guard: Guard | None = None
         if costly is not None:
-            self.costly, self.budget = _costly_with_budget(costly, self.origin or "")
+            self.costly, self.guard = _costly_with_guard(costly, self.origin or "")
         published = self.costly._published if self.costly else []
         throttles = bool(self.enforcer and self.enforcer.options._throttle)
         self.rules = RuleSource(
@@ -61,8 +61,8 @@ class Settings(SiteSettings):
             )
 
 
-def _costly_with_budget(costly: Any, site_name: str) -> "tuple[Costly, Budget]":
-    from ..costly._budget import Budget
+def _costly_with_guard(costly: Any, site_name: str) -> "tuple[Costly, Guard]":
+    from ..costly._guard import Guard
     from ..costly._options import Costly
 
     if not isinstance(costly, Costly):
@@ -74,7 +74,7 @@ def _costly_with_budget(costly: Any, site_name: str) -> "tuple[Costly, Budget]":
             costly = Costly(costly)
         except PolicyError as error:
             raise PolicyError(f"costly: {str(error).removeprefix('paths: ')}") from None
-    return costly, Budget(costly._budget, repr([site_name, costly._patterns]), report_only=costly._report_only)
+    return costly, Guard(repr([site_name, costly._patterns]))
 
 
 def _make_enforcer(enforce: object, redis: "SharedRedis | None", site_name: str) -> "Enforcer | None":

@@ -1,6 +1,6 @@
 """A request, as the engine reads it. Each adapter has a subclass that knows where its server keeps things."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from urllib.parse import unquote
@@ -62,8 +62,12 @@ class Request:
     looked_up: tuple[Any, ...] | None = None
     # The visit that `on_visit` will be told of.
     visit: Any = None
-    # The value of the parameter for a pass to costly URLs, which has been taken out of `query`.
-    pass_in_url: str | None = None
+    # The `Press` of the button at a costly URL, which has been taken out of `query`.
+    press: Any = None
+    # For the app's response. A Cache-Control replaces the app's own.
+    more_headers: Sequence[tuple[str, str]] = ()
+    # None unless something waits for the response to start.
+    on_start: Callable[[], object] | None = None
     # Whether we answer it in the app's place.
     is_ours = False
     # Whether the response's headers have gone out.
@@ -115,6 +119,13 @@ class Request:
         """For the app too."""
         self.query = query
 
+    def replace_referer(self, referer: str) -> None:
+        """For the app. An empty one is removed."""
+
+    def connection(self) -> Hashable:
+        """Equal for the requests of one connection, or of a test client. None if the server does not tell."""
+        return None
+
     def server_address(self) -> tuple[str, str]:
         """The address and port that the server listens on."""
         return "", ""
@@ -128,6 +139,12 @@ class Request:
     def blocks_worker(self) -> bool:
         """Whether the worker can serve nobody else while this request waits."""
         return False
+
+    def response_started(self) -> None:
+        """An adapter also calls this when it is clear that no response will start."""
+        if callback := self.on_start:
+            self.on_start = None
+            callback()
 
     def at_end(self, callback: Callable[[ResponseEnd], object]) -> None:
         self.end = self.end or ResponseEnd()
@@ -177,6 +194,26 @@ def replace_query_in(environ: dict[str, Any], query: str) -> None:
     environ["QUERY_STRING"] = text = query.encode("utf-8", "surrogateescape").decode("latin-1")
     for name in environ.keys() & {"RAW_URI", "REQUEST_URI"}:
         environ[name] = environ[name].partition("?")[0] + (text and f"?{text}")
+
+
+def replace_referer_in(environ: dict[str, Any], referer: str) -> None:
+    environ.pop("HTTP_REFERER", None)
+    environ.update({"HTTP_REFERER": referer} if referer else {})
+
+
+def replace_referer_in_scope(scope: Any, referer: str) -> None:
+    others = [header for header in scope["headers"] if header[0].lower() != b"referer"]
+    scope["headers"] = [*others, (b"referer", referer.encode())] if referer else others
+
+
+def connection_in(environ: dict[str, Any]) -> Hashable:
+    port = environ.get("REMOTE_PORT")
+    return (environ.get("REMOTE_ADDR"), port) if port or "SERVER_SOFTWARE" not in environ else None
+
+
+def connection_in_scope(scope: Any) -> Hashable:
+    is_unix_socket = not scope.get("client") and (scope.get("server") or ("", 0))[1] is None
+    return None if is_unix_socket else tuple(scope.get("client") or ())
 
 
 def is_sync_worker(environ: dict[str, Any]) -> bool:

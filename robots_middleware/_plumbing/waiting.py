@@ -10,6 +10,7 @@ import sys
 import threading
 from collections.abc import Callable, Generator
 from concurrent import futures
+from contextlib import closing
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 from weakref import WeakSet
 
@@ -40,16 +41,17 @@ async def run_async(steps: Steps[T]) -> T:
     import asyncio
 
     result: object = None
-    while True:
-        try:
-            step = steps.send(result)
-        except StopIteration as finished:
-            return finished.value  # type: ignore[no-any-return]
-        if not isinstance(step, Wait):
-            result = await asyncio.wrap_future(submit(step))
-        elif step.seconds > 0:
-            # Waiting holds no thread, so a crowd at a cold sitemap cannot starve other requests.
-            result = await asyncio.wait([asyncio.wrap_future(step.future)], timeout=step.seconds)
+    with closing(steps):  # A server may cancel the request of a client that has left.
+        while True:
+            try:
+                step = steps.send(result)
+            except StopIteration as finished:
+                return finished.value  # type: ignore[no-any-return]
+            if not isinstance(step, Wait):
+                result = await asyncio.wrap_future(submit(step))
+            elif step.seconds > 0:
+                # Waiting holds no thread, so a crowd at a cold sitemap cannot starve other requests.
+                result = await asyncio.wait([asyncio.wrap_future(step.future)], timeout=step.seconds)
 
 
 @functools.cache
@@ -75,6 +77,10 @@ def start(work: Callable[[], T]) -> "futures.Future[T]":
 
     threading.Thread(target=finish, name="robots_middleware", daemon=True).start()
     return outcome
+
+
+def is_working_in_background() -> bool:
+    return any(thread.name == "robots_middleware" for thread in threading.enumerate())
 
 
 def under_gevent() -> bool:

@@ -3,12 +3,21 @@
 import asyncio
 import inspect
 import sys
-from collections.abc import Awaitable, Callable, MutableMapping
+from collections.abc import Awaitable, Callable, Hashable, MutableMapping
 from typing import Any
 
 from .._engine.engine import BYTE_NAMES, Engine
 from .._plumbing.errors import PolicyError
-from .._plumbing.request import MAX_USER_AGENT, MET, Request, below_mount, in_progress, serving
+from .._plumbing.request import (
+    MAX_USER_AGENT,
+    MET,
+    Request,
+    below_mount,
+    connection_in_scope,
+    in_progress,
+    replace_referer_in_scope,
+    serving,
+)
 from .._plumbing.response_end import ResponseEnd, size_in
 from .._plumbing.responses import Response
 from .._plumbing.waiting import run_async
@@ -33,6 +42,8 @@ class AsgiRequest(Request):
         """The app's `send`. It hands back the server's awaitable, which is cheaper than a coroutine of its own."""
         if message["type"] != "http.response.start":
             return self.held.then_send(message) if self.held else self.send(message)
+        if self.on_start:
+            self.response_started()
         headers = message.get("headers", ())
         if type(headers) is not list:  # an iterator can be read only once
             headers = message["headers"] = list(headers)
@@ -67,6 +78,12 @@ class AsgiRequest(Request):
 
     def replace_query(self, query: str) -> None:
         self.query, self.native["query_string"] = query, query.encode("utf-8", "surrogateescape")
+
+    def replace_referer(self, referer: str) -> None:
+        replace_referer_in_scope(self.native, referer)
+
+    def connection(self) -> Hashable:
+        return connection_in_scope(self.native)
 
     def server_address(self) -> tuple[str, str]:
         name, port = self.native.get("server") or ("", "")
@@ -141,6 +158,8 @@ class AsgiMiddleware:
         finally:
             in_progress.pop()
             serving.reset(token)
+            if request.on_start:
+                request.response_started()
             if end:
                 end.reach()
             if held := request.held:

@@ -1,6 +1,6 @@
 """WSGI."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from types import GeneratorType
 from typing import TYPE_CHECKING, Any
 
@@ -9,11 +9,13 @@ from .._plumbing.request import (
     MAX_USER_AGENT,
     MET,
     Request,
+    connection_in,
     from_wsgi_text,
     in_progress,
     is_sync_worker,
     raw_path_in,
     replace_query_in,
+    replace_referer_in,
     serving,
 )
 from .._plumbing.response_end import ResponseEnd, size_in
@@ -47,6 +49,12 @@ class WsgiRequest(Request):
     def replace_query(self, query: str) -> None:
         self.query = query
         replace_query_in(self.native, query)
+
+    def replace_referer(self, referer: str) -> None:
+        replace_referer_in(self.native, referer)
+
+    def connection(self) -> Hashable:
+        return connection_in(self.native)
 
     def server_address(self) -> tuple[str, str]:
         return self.native.get("SERVER_NAME", ""), self.native.get("SERVER_PORT", "")
@@ -90,6 +98,8 @@ class WsgiMiddleware:
 
         def start_tagged(status: str, headers: Headers, *exc_info: Any, **named: Any) -> Any:
             nonlocal held
+            if request.on_start:
+                request.response_started()
             if held:  # The app has failed, and starts again with an error page.
                 held.release()
             headers = headers if type(headers) is list else list(headers)
@@ -119,6 +129,7 @@ class WsgiMiddleware:
                 start_tagged(own.status_line, own.headers)
                 body = [own.body] if isinstance(own.body, bytes) else own.body
         except BaseException:
+            request.response_started()
             if request.end:
                 request.end.reach(failed=True)
             raise
@@ -220,6 +231,7 @@ class _Body:
             finally:
                 self._send_headers()
         except BaseException as ending:
+            self._request.response_started()
             if self._end:
                 self._end.reach(failed=not isinstance(ending, StopIteration))
             raise
@@ -229,10 +241,17 @@ class _Body:
             self._end.count(len(chunk))
         return chunk
 
+    def _finish(self) -> None:
+        self._request.response_started()
+        if self._end:
+            self._end.reach()
+
+    # Some callers neither read a body to its end nor close it.
+    __del__ = _finish
+
     def close(self) -> None:
         try:
             if hasattr(self._body, "close"):
                 self._body.close()
         finally:
-            if self._end:
-                self._end.reach()
+            self._finish()

@@ -1,6 +1,6 @@
 """Writes costly URLs into robots.txt, so that crawlers which obey it never ask for them."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from functools import cache
 
 from .._plumbing.errors import PolicyError
@@ -9,7 +9,7 @@ from ..bots._catalogue import catalogue
 from ..bots._roles import is_ad_or_store_crawler
 from ..costly._options import ASSET_ENDINGS
 from ..robots_txt._group import close_everything, written_rules
-from ..robots_txt._lines import DISALLOW, MAX_FILE_BYTES
+from ..robots_txt._lines import AGENT, ALLOW, DISALLOW, MAX_FILE_BYTES, Line, read_lines
 from ..robots_txt._narrowing import allow_beside, lines_of
 from ..robots_txt._sections import Section, Sections, name_in, specificity
 
@@ -17,9 +17,12 @@ from ..robots_txt._sections import Section, Sections, name_in, specificity
 _ENDINGS = [*(ending for ending in ASSET_ENDINGS if ending != ".js"), ".js$", ".js?"]
 
 
-def with_costly_rules(text: str, sections: Sections, patterns: Sequence[str]) -> str:
-    """`sections` are those of the text. Crawlers join the groups that have one name, so ours can stand at the end."""
-    assets = _asset_patterns(patterns)
+def with_costly_rules(text: str, patterns: Sequence[str]) -> str:
+    """The lines join the first group of each name, since a simple parser reads no other."""
+    lines = read_lines(text.encode())
+    if "*" not in Sections(lines).by_token:
+        lines = read_lines("\n".join(filter(None, [text, "User-agent: *\nDisallow:\n"])).encode())
+    sections, assets, seen = Sections(lines, routed=True), _asset_patterns(patterns), set[str]()
 
     @cache
     def rules_for(section: Section) -> tuple[str, ...]:
@@ -28,19 +31,40 @@ def with_costly_rules(text: str, sections: Sections, patterns: Sequence[str]) ->
         allowed = (line for pattern in assets for line in allow_beside(section, pattern))
         return tuple(written_rules([*((DISALLOW, pattern) for pattern in patterns), *allowed]))
 
-    agents_by_rules = {rules_for(sections.everyone): {"User-agent: *": None}}
-    for line in (line for block in sections.blocks for line in block.agents):
-        name = name_in(line.value).lower()
-        entry = catalogue().get(name)
-        if name not in ("", "*", TRAINING_SIGNAL) and not (entry and is_ad_or_store_crawler(entry.bot)):
-            agents_by_rules.setdefault(rules_for(sections.by_token[name]), {})[line.statement()] = None
-    groups = ["\n".join(["# Costly URLs", *agents, *rules, ""]) for rules, agents in agents_by_rules.items() if rules]
-    text = "\n".join(filter(None, [text, *groups]))
+    written, done = list[str](), 0
+    for block in sections.blocks:
+        agents_by_rules: dict[tuple[str, ...], list[Line]] = {}
+        for agent in block.agents:
+            name = name_in(agent.value).lower()
+            is_open = name in seen or name in ("", TRAINING_SIGNAL) or _checks_ads(name)
+            agents_by_rules.setdefault(() if is_open else rules_for(sections.by_token[name]), []).append(agent)
+        seen.update(name_in(agent.value).lower() for agent in block.agents)
+        first = block.agents[0].number - 1
+        last = max(line.number for line in (*block.rules, *block.delays, *block.fields))
+        written += [line.render() for line in lines[done:first]]
+        # Names that share a group but need different lines each get a copy of it.
+        copies = [_with_rules(lines[first:last], set(agents), rules) for rules, agents in agents_by_rules.items()]
+        written.append("\n\n".join(copies))
+        done = last
+    text = "\n".join([*written, *(line.render() for line in lines[done:]), ""])
     if len(text.encode()) > MAX_FILE_BYTES:
         raise PolicyError(
             "costly: with these patterns, robots.txt is over 500 KiB, where crawlers stop reading; use fewer"
         )
     return text
+
+
+def _checks_ads(name: str) -> bool:
+    entry = catalogue().get(name)
+    return bool(entry and is_ad_or_store_crawler(entry.bot))
+
+
+def _with_rules(group: Sequence[Line], agents: Set[Line], rules: Sequence[str]) -> str:
+    """The group for these names alone, with the rules ahead of its own."""
+    kept = [line for line in group if line.kind != AGENT or line in agents]
+    start = next(place for place, line in enumerate(kept) if line.kind in (ALLOW, DISALLOW))
+    own = [line for line in kept[start:] if not rules or line.render() != "Disallow:"]
+    return "\n".join([*(line.render() for line in kept[:start]), *rules, *(line.render() for line in own)])
 
 
 def _asset_patterns(patterns: Sequence[str]) -> list[str]:

@@ -78,7 +78,7 @@ class ServedMatcher(Matcher):
             from .costly_rules import with_costly_rules
 
             self.stated = stated = ServedMatcher(parts, indexable=indexable, refuses=refuses, throttles=throttles)
-            self.text = with_costly_rules(stated.text if parts else "", stated.sections, costly)
+            self.text = with_costly_rules(stated.text, costly)
         else:
             self.text = compose(parts, sitemaps=indexable)
         self.version = digest(self.text.encode())

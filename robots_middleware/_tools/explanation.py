@@ -57,7 +57,7 @@ class Explanation(NamedTuple):
         if self.answer:
             return facts
         if self.costly:
-            facts.append(("costly", "yes: over the budget, a client without a pass gets a page with a button"))
+            facts.append(("costly", "yes: in an overload, a client without a pass gets a page with a button"))
         listed = "listed" if self.in_sitemap else "unknown" if self.in_sitemap is None else "not listed"
         return [*facts, ("sitemap", f"{listed} ({self.sitemap_note})" if self.sitemap_note else listed)]
 

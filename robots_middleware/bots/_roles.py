@@ -15,6 +15,7 @@ class Role(Enum):
     BROWSER = "browser"
     SEARCH_ENGINE = "search engine"
     # It cannot press a button, and does not crawl: an app, a link preview, a feed reader, a monitor. Or it checks ads.
+    # Or it is Google's, whose crawlers share one crawl rate, so that turning one away would slow them all.
     SERVICE = "service"
     # Any other crawler, or an HTTP library.
     PROGRAM = "program"
@@ -41,7 +42,7 @@ def role_of(user_agent: str) -> Role:
         return Role.BROWSER
     if client and client.entry:
         bot = client.entry.bot
-        if bot.purpose in _SERVICE_PURPOSES or is_ad_or_store_crawler(bot):
+        if bot.purpose in _SERVICE_PURPOSES or bot.operator == "Google":
             return Role.SERVICE
         return Role.SEARCH_ENGINE if bot.purpose == "search" else Role.PROGRAM
     # The last is our own audit.

@@ -1,1 +1,1 @@
-"""Costly URLs: their patterns, the budget, the pass and the page with its button. Import from the package root."""
+"""Costly URLs: their patterns, the signs of an overload, the budget and the button. Import from the package root."""

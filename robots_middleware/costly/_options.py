@@ -19,13 +19,14 @@ class Costly:
     """URLs that are dear to serve and endless in number, such as those of search, filters, sorting and exports.
 
     `budget` is how many requests for them, from clients without a pass, one worker may have in progress on average.
+    Without one, nobody is turned away until requests are queueing.
     """
 
     def __init__(
         self,
         paths: str | Iterable[str],
         *,
-        budget: float = 0.25,
+        budget: float | None = None,
         disallow: bool = True,
         skip: Callable[[Any], object] | None = None,
         page: "str | os.PathLike[str] | None" = None,
@@ -38,12 +39,13 @@ class Costly:
         self._index = PatternIndex(
             (spelling, True) for pattern in self._patterns for spelling in routed_spellings(normalize_pattern(pattern))
         )
-        self._budget = check_number(budget, "budget", 0)
-        if not budget:
+        self._budget = None if budget is None else check_number(budget, "budget", 0)
+        if budget == 0:
             raise PolicyError("budget: expected a number above 0, such as 0.25 for a quarter of a worker's time")
         self._disallow, self._report_only = check_bool(disallow, "disallow"), check_bool(report_only, "report_only")
-        self._published = self._patterns if disallow and not report_only else []
-        if self._published and self._index.matches("/"):
+        published = (pattern for path in given for pattern in _published_for(path))
+        self._published = list(dict.fromkeys(published)) if disallow and not report_only else []
+        if PatternIndex((normalize_pattern(pattern), True) for pattern in self._published).matches("/"):
             raise PolicyError(
                 "paths: one of them would disallow the home page, and so take the site out of search; "
                 "to guard pages that must stay crawlable, write Costly(..., disallow=False)"
@@ -57,7 +59,16 @@ class Costly:
 
 def _patterns_for(path: str) -> list[str]:
     """A plain path means that page, its queries and what is below it, and not `/search-tips` too."""
-    return [path] if path.endswith(("/", "$")) or "*" in path or "?" in path else [f"{path}$", f"{path}?", f"{path}/"]
+    return [path] if path.endswith("/") or _is_pattern(path) else [f"{path}$", f"{path}?", f"{path}/"]
+
+
+def _published_for(path: str) -> list[str]:
+    """Of a plain path's URLs, only those with a query are endless. The others may be pages that belong in search."""
+    return [path] if _is_pattern(path) else with_query(path)
+
+
+def _is_pattern(path: str) -> bool:
+    return path.endswith("$") or "*" in path or "?" in path
 
 
 def with_query(path: str, *names: str, more_than: int | None = None) -> list[str]:

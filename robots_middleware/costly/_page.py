@@ -1,4 +1,4 @@
-"""The page that a client without a pass gets while the budget is spent."""
+"""The page with the button, which a client without a pass gets in an overload."""
 
 import base64
 import hashlib
@@ -7,6 +7,7 @@ import re
 from html import escape
 
 from .._plumbing.errors import PolicyError
+from ._pass import NAME
 
 # Where the form goes, with the words on its button if the owner gives any: {form} or {form:Continuer}.
 _PLACE = re.compile(r"\{form(?::([^{}]+))?\}")
@@ -14,9 +15,9 @@ _MOST_BYTES = 100_000
 _STYLE = (
     "body{font:1.125rem/1.5 system-ui,sans-serif;max-width:32rem;margin:12vh auto 2rem;padding:0 1.25rem}"
     "h1{font-size:1.5rem;line-height:1.25}"
-    "button{font:inherit;font-weight:600;min-height:3rem;padding:0 2rem;margin:.5rem 0;cursor:pointer;"
+    "input{font:inherit;font-weight:600;min-height:3rem;padding:0 2rem;margin:.5rem 0;cursor:pointer;"
     "color:#fff;background:#1a56c4;border:2px solid transparent;border-radius:.5rem}"
-    "button:focus-visible{outline:3px solid CanvasText;outline-offset:2px}"
+    "input:focus-visible{outline:3px solid CanvasText;outline-offset:2px}"
 )
 _OURS = f"""<!doctype html>
 <html lang="en">
@@ -30,11 +31,13 @@ _OURS = f"""<!doctype html>
 <p>Automated programs are asking for so many pages like this one that the site has to limit them.
 If you are a person, press the button to go on to your page.</p>
 {{form}}
-<p>A cookie then spares you this step for a few hours. It holds nothing about you, and the button works without it.</p>
+<p>A cookie then spares you this step for a few hours. It holds nothing about you.
+With cookies off, press the button for each page.</p>
 </main>
 </html>
 """
-_STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
+# The form works without this. With it, the next page takes this one's place in the history, so Back passes over it.
+_ON_SUBMIT = "location.replace('?'+new URLSearchParams(new FormData(this))+location.hash);return false"
 
 
 class Page:
@@ -49,14 +52,23 @@ class Page:
         if re.search(r"(?i)<base\s[^>]*href", html):
             raise PolicyError("page: a <base href> would make the button lead elsewhere; remove it")
         (place,) = places
-        self._before = f'{html[: place.start()]}<form method="post" action="'.encode()
-        self._after = f'"><button>{escape(place[1] or "Continue")}</button></form>{html[place.end() :]}'.encode()
+        self._before = (
+            f'{html[: place.start()]}<form onsubmit="{_ON_SUBMIT}"><input type="hidden" name="{NAME}" value="'.encode()
+        )
+        # Some text browsers cannot press a <button>.
+        button = f'<input type="submit" value="{escape(place[1] or "Continue")}">'
+        self._after = f'">{button}</form>{html[place.end() :]}'.encode()
         # The owner's page may load its own styles and pictures.
-        policy = f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'; base-uri 'none'"
+        allowed = f"style-src {_hash_of(_STYLE)}; script-src 'unsafe-hashes' {_hash_of(_ON_SUBMIT)}"
+        policy = f"default-src 'none'; {allowed}; base-uri 'none'"
         self.headers = [("Content-Security-Policy", policy)] if given is None else []
 
-    def render(self, action: str) -> bytes:
-        return self._before + escape(action).encode() + self._after
+    def render(self, field: str) -> bytes:
+        return self._before + escape(field).encode() + self._after
+
+
+def _hash_of(code: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()}'"
 
 
 def _read(given: object) -> str:

@@ -1,7 +1,7 @@
-"""Keeps a worker's budget in a small temporary file, for the worker that takes its place.
+"""Keeps what a worker knows about its load in a temporary file, for the worker that takes its place.
 
-A server's workers share a row of numbered files. Each holds a lock on one, which the system releases however the worker
-ends. So the first file that a new worker can lock is that of a worker which has gone.
+A server has one such file, with a slot for each worker. A slot names its process, so a new worker takes over the first
+slot whose process has gone. Each worker writes only its own slot, and so nothing is locked.
 """
 
 import os
@@ -9,6 +9,8 @@ import struct
 import sys
 import tempfile
 import weakref
+from array import array
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,12 +19,12 @@ from .._plumbing import clock
 from .._plumbing.errors import log
 from .._plumbing.responses import digest
 
-if os.name == "posix":
-    import fcntl
+MOST_QUICK_PATHS = 1000
 
-_FORMAT = struct.Struct("<ddqqd")
-_FORMAT_VERSION = 1
-_MOST_WORKERS = 1024
+_STATE = struct.Struct("=q8d4q")
+_PATHS = struct.Struct(f"={MOST_QUICK_PATHS}I")
+_SLOT_BYTES = _STATE.size + _PATHS.size
+_FORMAT_VERSION = 2
 _KEEP_SECONDS = 86_400
 
 
@@ -30,33 +32,65 @@ _KEEP_SECONDS = 86_400
 class State:
     """The times are the monotonic clock's, which all processes on a machine share."""
 
-    balance: float
+    # When a costly request last began or was answered.
     time: float
-    running: int = 0
-    # In the overload that is going on. 0 if there is none.
-    turned_away: int = 0
+    # See _budget.py.
+    balance: float
+    spending: float = 0
+    # See _overload.py.
+    busy_seconds: float = 0
+    overload_began: float = 0
+    overload_ends: float = 0
+    seconds_per_answer: float = 0
     last_turned_away: float = 0
+    busy_answers: int = 0
+    running: int = 0
+    # How many workers in a row were killed in a costly request, with the next one already waiting.
+    kills: int = 0
+    # Since the log said that requests are being turned away.
+    turned_away: int = 0
 
 
 class SavedState:
     def __init__(self, name: str) -> None:
+        """`name` tells this app from the server's others."""
+        self.inherited: State | None = None
+        self.inherited_paths: list[int] = []
         self._file: int | None = None
+        self._offset, self._pid = 0, os.getpid()
         if not _is_replaceable_worker():
             return
         try:
-            self._file = _lock_a_file(f"budget-{digest(f'{os.getppid()} {name}'.encode())[:16]}")
+            self._file = _open(f"load-{digest(f'{os.getppid()} {name}'.encode())[:16]}.v{_FORMAT_VERSION}")
             weakref.finalize(self, os.close, self._file).atexit = False
+            self._take_a_slot(self._file)
         except OSError as error:
-            log.error("Cannot keep the costly budget in a file, so each new worker starts with a full one: %s", error)
+            log.error("Cannot keep the state of costly URLs in a file, so each new worker starts afresh: %s", error)
 
-    def read(self) -> State | None:
-        data = b"" if self._file is None else os.pread(self._file, _FORMAT.size, 0)
-        return State(*_FORMAT.unpack(data)) if len(data) == _FORMAT.size else None
+    def _take_a_slot(self, file: int) -> None:
+        while len(slot := os.pread(file, _SLOT_BYTES, self._offset)) >= _STATE.size:
+            pid, *fields = _STATE.unpack_from(slot)
+            if not _is_running(pid):
+                state = State(*fields)
+                # A time in the future is from before the machine was restarted.
+                self.inherited = state if pid and state.time <= clock.monotonic() else None
+                self.inherited_paths = list(filter(None, _PATHS.unpack(slot[_STATE.size :].ljust(_PATHS.size, b"\0"))))
+                return
+            self._offset += _SLOT_BYTES
 
     def write(self, state: State) -> None:
         if self._file is not None:
-            with suppress(OSError):  # A full disk must not fail a page.
-                os.pwrite(self._file, _FORMAT.pack(*vars(state).values()), 0)
+            self._write(self._file, _STATE.pack(self._pid, *vars(state).values()), self._offset)
+
+    def write_paths(self, checksums: Iterable[int]) -> None:
+        if self._file is not None:
+            data = array("I", checksums).tobytes().ljust(_PATHS.size, b"\0")
+            self._write(self._file, data, self._offset + _STATE.size)
+
+    @staticmethod
+    def _write(file: int, data: bytes, offset: int) -> None:
+        with suppress(OSError):  # A full disk must not fail a page.
+            os.pwrite(file, data, offset)
 
 
 def _is_replaceable_worker() -> bool:
@@ -68,27 +102,21 @@ def _is_replaceable_worker() -> bool:
     )
 
 
-def _lock_a_file(name: str) -> int:
+def _is_running(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except OSError:  # There is no such process, or it is another user's.
+        return False
+    return pid > 0
+
+
+def _open(name: str) -> int:
     directory = Path(tempfile.gettempdir(), f"robots_middleware-{os.geteuid()}")
     directory.mkdir(mode=0o700, exist_ok=True)
     if directory.is_symlink() or directory.stat().st_uid != os.geteuid():
         raise PermissionError(f"{directory} is another user's")
-    for path in directory.glob("budget-*"):
+    for path in directory.iterdir():
         with suppress(FileNotFoundError):
-            if clock.now() - path.stat().st_mtime > _KEEP_SECONDS and not path.name.startswith(name):
-                _remove_unless_in_use(path)
-    for number in range(_MOST_WORKERS):
-        file = os.open(directory / f"{name}-{number}.v{_FORMAT_VERSION}", os.O_RDWR | os.O_CREAT, 0o600)
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            os.close(file)
-        else:
-            return file
-    raise OSError(f"more than {_MOST_WORKERS} workers")
-
-
-def _remove_unless_in_use(path: Path) -> None:
-    with suppress(BlockingIOError), open(path, "rb") as file:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        path.unlink()
+            if clock.now() - path.stat().st_mtime > _KEEP_SECONDS and path.name != name:
+                path.unlink()
+    return os.open(directory / name, os.O_RDWR | os.O_CREAT, 0o600)

@@ -1,10 +1,10 @@
 """The middleware, which is natively both sync and async."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
-from asgiref.sync import iscoroutinefunction, markcoroutinefunction
+from asgiref.sync import iscoroutinefunction, markcoroutinefunction, sync_to_async
 from django.conf import settings
 from django.core.exceptions import DisallowedHost
 from django.core.handlers.base import BaseHandler
@@ -15,11 +15,15 @@ from .._plumbing.request import (
     MAX_USER_AGENT,
     MET,
     Request,
+    connection_in,
+    connection_in_scope,
     from_wsgi_text,
     in_progress,
     is_sync_worker,
     raw_path_in,
     replace_query_in,
+    replace_referer_in,
+    replace_referer_in_scope,
     serving,
 )
 from .._plumbing.responses import Response
@@ -62,6 +66,16 @@ class _DjangoRequest(Request):
             replace_query_in(self.native.META, query)
         vars(self.native).pop("GET", None)
 
+    def replace_referer(self, referer: str) -> None:
+        replace_referer_in(self.native.META, referer)
+        if scope := getattr(self.native, "scope", None):
+            replace_referer_in_scope(scope, referer)
+        vars(self.native).pop("headers", None)
+
+    def connection(self) -> Hashable:
+        scope = getattr(self.native, "scope", None)
+        return connection_in_scope(scope) if scope else connection_in(self.native.META)
+
     def server_address(self) -> tuple[str, str]:
         return self.native.META.get("SERVER_NAME", ""), self.native.META.get("SERVER_PORT", "")
 
@@ -103,12 +117,14 @@ class RobotsMiddleware:
         try:
             response = self.get_response(native) if own is None else _responses.convert(own, request)
             request.answer = response
+            request.response_started()
             if response.streaming:
                 from ._streams import start_stream
 
                 start_stream(response, request)
             return _finish(engine, request, response)
         except BaseException:
+            request.response_started()
             if request.end:
                 request.end.reach(failed=True)
             raise
@@ -128,12 +144,16 @@ class RobotsMiddleware:
             token = serving.set(request)
             response = await self.get_response(native) if own is None else _responses.convert(own, request)
             request.answer = response
+            request.response_started()
             if response.streaming:
                 from ._streams import start_stream_async
 
                 await start_stream_async(response, request)
             return _finish(engine, request, response)
         except BaseException as error:
+            if request.on_start:
+                # If its client has left, a sync view runs on. This waits its turn on that view's thread.
+                await sync_to_async(request.response_started)()
             if request.end:
                 request.end.reach(failed=not isinstance(error, asyncio.CancelledError))
             raise

@@ -1,6 +1,7 @@
 """Makes and changes Django's responses."""
 
 import asyncio
+import copy
 import weakref
 from collections.abc import AsyncIterator, Iterator
 from functools import partial
@@ -22,12 +23,16 @@ def convert(own: Response, request: Request) -> HttpResponseBase:
 
     request.is_ours = True
     response: HttpResponseBase
+    headers = {name: value for name, value in own.headers if name != "Set-Cookie"}
     if isinstance(own.body, bytes):
-        response = HttpResponse(own.body, status=own.status, headers=dict(own.headers))
+        response = HttpResponse(own.body, status=own.status, headers=headers)
     else:
         # Given the other kind of iterator, Django's handler would read all of it first.
         chunks = own.body if hasattr(request.native, "environ") else one_by_one(own.body)
-        response = StreamingHttpResponse(chunks, status=own.status, headers=dict(own.headers))
+        response = StreamingHttpResponse(chunks, status=own.status, headers=headers)
+    for name, value in own.headers:
+        if name == "Set-Cookie":
+            response.cookies.load(value)
     if own.status == 304:
         del response["Content-Type"]
     # A refusal is in our log already, and Django would mail the admins about each 503.
@@ -59,6 +64,9 @@ def with_tags(response: Any, headers: list[tuple[str, str]] | None) -> HttpRespo
         for name, value in headers:
             if name == "Cache-Control":
                 response[name] = value
+            elif name == "Set-Cookie":
+                response.cookies = copy.copy(response.cookies)
+                response.cookies.load(value)
         if lines:
             response[HEADER] = ", ".join(lines)
         if len(lines) > 1:

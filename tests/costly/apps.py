@@ -1,6 +1,7 @@
 """Sites for real servers and browsers. `/search/slow` spends the whole budget, for far longer than a test lasts."""
 
 import os
+import threading
 import time
 
 import flask
@@ -11,6 +12,10 @@ from robots_middleware.flask import Robots
 HOME = """<!doctype html><title>Home</title><link rel=stylesheet href="search/style">
 <script src="htmx.js"></script><script src="page.js" defer></script><img src="search/picture" alt="">
 <button hx-get="search?q=htmx" hx-target="#swapped">More</button><p id=swapped></p><p id=fetched></p>"""
+
+LINKS = (
+    """<a href="search/pages?n=1#part">Pages</a> <a href="search/back">Switch</a> <a download href="search">Save</a>"""
+)
 
 
 def policy():
@@ -48,6 +53,9 @@ def flask_site():
         app.add_url_rule(path, path, lambda text=text, kind=kind: (text, {"Content-Type": kind}))
     app.get("/htmx.js", endpoint="htmx")(lambda: flask.send_file(os.environ["HTMX"]))
     app.get("/search/slow")(slow)
+    app.get("/search/back", endpoint="back")(lambda: flask.redirect(flask.request.referrer))
+    app.get("/links", endpoint="links")(lambda: LINKS)
+    app.get("/search/pages", endpoint="pages")(lambda: f'Page {flask.request.args["n"]} <a href="?n=2">Next</a>')
     app.get("/search", endpoint="search")(lambda: f"Results for {dict(flask.request.args)}")
     return app
 
@@ -73,10 +81,11 @@ def django_site():
 
 def _running():
     """How many requests the budget counts as running."""
-    return str(_streaming._settings.budget._state.running)
+    return str(_streaming._settings.guard._state.running if _streaming._settings.guard._saved else 0)
 
 
 _streaming = Policy(costly="/search")
+_unstuck = threading.Event()
 
 
 def streaming(framework):
@@ -103,6 +112,8 @@ def streaming(framework):
         return RobotsMiddleware(app, _streaming)
     views = {
         "search": lambda _: StreamingHttpResponse(iterate_in_threadpool(endless())),
+        "search/stuck": lambda _: HttpResponse(_unstuck.wait(30)),
+        "unstick": lambda _: HttpResponse(_unstuck.set()),
         "running": lambda _: HttpResponse(_running()),
     }
     settings.configure(

@@ -3,6 +3,7 @@
 import json
 import shutil
 from pathlib import Path
+from urllib.robotparser import RobotFileParser
 
 import pytest
 from protego import Protego
@@ -15,29 +16,55 @@ from ..support.stacks import Page, flask_app
 
 
 @pytest.mark.parametrize(
-    ("paths", "costly", "others"),
+    ("paths", "disallowed", "in_search", "others"),
     [
-        ("/search", "/search /search?q=1 /search/ /search/a /%73earch", "/search-tips /searches?q=1 / /search/a.css"),
-        ("/*?sort=", "/a?sort=1", "/a?b=1 /a.PNG?sort=1"),
-        (with_query("/shop/"), "/shop/?a /shop/hats?a=1 /shop/a.json?b", "/shop/ /shops?a /shop/app.js?v=1"),
+        (
+            "/search",
+            "/search?q=1 /search/a?b /%73earch?q",
+            "/search /search/ /search/a",
+            "/search-tips /searches?q=1 / /search/a.css",
+        ),
+        ("/", "/?a /a?b", "/ /a", "/a.css?v=1"),
+        (["/export/*", "/all$"], "/export/a /all", "", "/export /all?a"),
+        ("/*?sort=", "/a?sort=1", "", "/a?b=1 /a.png?sort=1"),
+        (with_query("/shop/"), "/shop/?a /shop/hats?a=1 /shop/a.json?b", "", "/shop/ /shops?a /shop/app.js?v=1"),
         (
             with_query("/shop", "color"),
             "/shop?color=1 /shop/a?b=1&color=2",
+            "",
             "/shop?bgcolor=1 /shops?color=1 /shop?a=color",
         ),
-        (with_query("/", more_than=2), "/?a=1&b=2&c=3", "/?a=1&b=2 /a&b&c /logo.svg?a&b&c"),
-        (with_query("/a$", "f[x]"), "/a?f[x]=1 /a?f%5Bx%5D=1", "/a/b?f[x]=1"),
+        (with_query("/", more_than=2), "/?a=1&b=2&c=3", "", "/?a=1&b=2 /a&b&c /logo.svg?a&b&c"),
+        (with_query("/a$", "f[x]"), "/a?f[x]=1 /a?f%5Bx%5D=1", "", "/a/b?f[x]=1"),
     ],
 )
-def test_what_the_patterns_match_and_disallow(paths, costly, others):
+def test_what_the_patterns_match_and_disallow(paths, disallowed, in_search, others):
     policy = Policy(costly=paths)
-    for urls, expected in ((costly, True), (others, False)):
-        assert [url for url in urls.split() if policy.explain(url, "Googlebot").costly != expected] == []
-        assert [
-            url
-            for url in urls.lower().split()
-            if "%" not in url and policy.explain(url, "Googlebot").allowed == expected
-        ] == []
+    for urls, expected in ((disallowed, (True, False)), (in_search, (True, True)), (others, (False, True))):
+        decisions = {url: policy.explain(url, "Googlebot") for url in urls.split()}
+        assert [url for url, decision in decisions.items() if (decision.costly, decision.allowed) != expected] == []
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        (),
+        Group("*", disallow="/cart/"),
+        Group("GPTBot", disallow="/"),
+        RobotsTxt.parse("User-agent: AdsBot-Google\nUser-agent: *\nAllow: /\nDisallow: /cart/\nCrawl-delay: 2"),
+    ],
+)
+def test_the_lines_join_the_one_group_for_everyone(rules):
+    text = Client(flask_app(Policy(rules=rules, costly="/search"), [], None)).get("/robots.txt").text
+    simple = RobotFileParser()
+    simple.parse(text.splitlines())
+    assert (text.count("User-agent: *"), simple.can_fetch("Script", "/search?q=1")) == (1, False)
+    assert Policy(rules=rules, costly="/search").explain("/search?q=1", "AdsBot-Google").allowed
+
+
+def test_listed_pages_below_a_costly_path_stay_in_search(site):
+    client = site(Policy(origin=ORIGIN, costly="/products", sitemap=Sitemap(["/products/1", "/products?page=2"])))
+    assert client.get("/sitemap.xml").locs == [f"{ORIGIN}/products/1"]
 
 
 def test_every_group_but_those_for_ads_and_stores_gets_the_disallow(site):
@@ -91,13 +118,13 @@ def test_nothing_is_published(site, options):
 def test_the_apps_own_robots_txt_is_kept(site):
     client = site(Policy(costly="/search"), Page("/robots.txt", run=lambda: "User-agent: bingbot\nDisallow: /a"))
     robots = RobotsTxt.parse(client.get("/robots.txt").text)
-    assert [robots.allows("bingbot", path) for path in ("/a", "/search", "/b")] == [False, False, True]
+    assert [robots.allows("bingbot", path) for path in ("/a", "/search?q", "/b")] == [False, False, True]
 
 
 @pytest.mark.parametrize(
     ("mistake", "message"),
     [
-        (lambda: Policy(costly="/"), "costly: .*disallow=False"),
+        (lambda: Policy(costly="/$"), "costly: .*disallow=False"),
         (lambda: Policy(costly="search"), "did you mean '/search'"),
         (lambda: Policy(costly=True), "costly: expected a path"),
         (lambda: Costly("/*"), "home page"),
@@ -128,32 +155,31 @@ def shop(costly, **settings):
 
 def test_test_routes_check_and_export(run, tmp_path):
     app = shop(["/search", *with_query("/shop/", "color")], sitemap=Sitemap(discover=True), enforce=True)
-    assert Client(app).get("/sitemap.xml").locs == [f"{ORIGIN}/", f"{ORIGIN}/shop/"]
+    assert Client(app).get("/sitemap.xml").locs == [f"{ORIGIN}/", f"{ORIGIN}/search", f"{ORIGIN}/shop/"]
     assert [row["costly"] for row in run("routes", "--json", app=app)[1]] == [False, True, True]
     assert "costly   yes" in run("test", "/search?q=a", "--agent", "Googlebot", app=app)[1]
     assert run("check", "--strict", app=app)[:2] == (0, "No findings.\n")
     assert "stays in Python" in run("export", "--to", "nginx", "--out", tmp_path, app=app)[2]
     assert "search" not in (tmp_path / "robots-http.conf").read_text()
-    status, findings, _ = run("check", "--json", app=shop("/shop/", sitemap=Sitemap(["/", "/shop/hat"])))
+    status, findings, _ = run("check", "--json", app=shop("/shop/*", sitemap=Sitemap(["/", "/shop/hat"])))
     assert (status, [(finding["id"], finding["level"]) for finding in findings]) == (1, [("costly-listed", "error")])
 
 
-def test_the_lock_is_of_format_2_only_with_costly_urls(run, tmp_path, monkeypatch):
+def test_the_lock_holds_costly_urls(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-    def locked_format(app):
-        run("lock", app=app)
-        return json.loads(Path("robots.lock").read_text())["format"]
-
-    assert locked_format(shop(None)) == 1
+    run("lock", app=shop(None))
     assert run("diff", app=shop(Costly("/search", disallow=False)))[0] == 1
-    assert locked_format(shop("/search")) == 2
+    run("lock", app=shop("/search"))
     assert run("diff", app=shop("/search"))[0] == 0
-    assert "budget is 1, and was 0.25" in run("diff", app=shop(Costly("/search", budget=1)))[1]
+    assert "budget is 1, and was None" in run("diff", app=shop(Costly("/search", budget=1)))[1]
     assert "gain /search" in run("diff", app=shop(None))[1]
 
 
 def test_lock_file_2_opens(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copy(ROOT / "tests" / "stored" / "robots-2.lock", "robots.lock")
-    assert [run("diff", app=shop(paths))[0] for paths in ("/search", "/find")] == [0, 1]
+    as_it_was = ["/search$", "/search?", "/search/*"]
+    changes = run("diff", "--json", app=shop(Costly(as_it_was, budget=0.25)))[1]
+    assert [(change["kind"], change["before"]) for change in changes] == [
+        ("setting", ["/search$", "/search/", "/search?"])
+    ]

@@ -10,6 +10,8 @@ from ..support.clients import eventually
 from ..support.servers import free_port, listening
 from .conftest import ADD
 
+pytestmark = pytest.mark.processes
+
 
 @pytest.fixture(scope="module")
 def example():

@@ -108,6 +108,7 @@ def test_rules_that_were_reloaded_are_not_kept(texts, configure):
     assert sum(type(kept) is ServedMatcher and "reloaded often" in kept.text for kept in gc.get_objects()) == 2
 
 
+@pytest.mark.processes
 def test_a_save_reaches_every_worker(tmp_path):
     (tmp_path / "project.py").write_text(
         "from example_apps.django_app import app, with_editor\n"

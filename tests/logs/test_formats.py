@@ -49,6 +49,7 @@ def written_by(server, directory, given, agents):
 
 
 @pytest.mark.parametrize(("server", "given"), CASES)
+@pytest.mark.processes
 def test_the_servers_own_string(report, tmp_path, server, given):
     quoted = [] if server == "hypercorn" else [f'{GPTBOT} "quoted"']  # Hypercorn escapes nothing.
     result = report(written_by(server, tmp_path, given, [GPTBOT, *quoted]), "--format", given)
@@ -67,6 +68,7 @@ def test_the_servers_own_string(report, tmp_path, server, given):
         ("caddy", "json {\ntime_format common_log\nduration_format nano\n}"),
     ],
 )
+@pytest.mark.processes
 def test_what_needs_no_string(report, tmp_path, server, given):
     (bot,) = report(written_by(server, tmp_path, given, [GPTBOT]))["bots"]
     assert (bot["name"], bot["top_paths"], (bot["seconds"] or 0) < 5) == ("GPTBot", {"/cart/1": 1}, True)

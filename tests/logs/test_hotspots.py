@@ -89,7 +89,7 @@ def test_a_policy_that_covers_it(report):
     assert first_action(None, swarm(status=403))["lines"] == []
     action = first_action("/export", [*swarm(), *swarm(facets)])
     policy = with_advice(action, rules=eval(action["lines"][1], {"Group": Group}))
-    assert [policy.explain(path, "Googlebot").allowed for path in ("/export", facets(1))] == [False, True]
+    assert [policy.explain(path, "Googlebot").allowed for path in ("/export?a", facets(1))] == [False, True]
     assert all(policy.explain(path, "curl").costly for path in ("/export", search(1), facets(1)))
 
 

@@ -145,6 +145,7 @@ def test_each_layout(report, layout, before):
 
 
 @pytest.mark.parametrize("server", ["nginx", "caddy", "gunicorn"])
+@pytest.mark.processes
 def test_what_real_servers_write(report, tmp_path, server):
     path = tmp_path / "access.log"
     start = {

@@ -199,6 +199,7 @@ def test_a_logs_text_stays_text_in_a_terminal_and_a_spreadsheet(run, rules, log)
     assert ";'+1" in run("logs", rules, log([line(GPTBOT, "/a;+1;")]), "--csv")[1]
 
 
+@pytest.mark.processes
 def test_the_page_in_a_browser(run, rules, log, tmp_path):
     lines = [line(GPTBOT, at=hour * 3600) for hour in range(9)] + [line(GOOGLEBOT, "/" + "long-" * 30, 500, size=9999)]
     lines += [*people(), *swarm(), line("Caf\\xe9Bot/1.0 (+https://a.test)")]

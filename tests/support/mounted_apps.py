@@ -31,7 +31,7 @@ def blog_with_block_list():
     from ..test_bots import BLOCK_LIST
 
     data = os.environ.get("ROBOTS_TEST_DATA")
-    public = (Path(data) / "ai-bots.tsv").read_text("utf-8").splitlines()[1:] if data else ["GPTBot"]
-    names = [*BLOCK_LIST, *(row.split("\t")[0] for row in public)]
+    public = (Path(data) / "ai-bots.tsv").read_text("utf-8").splitlines()[1:] if data else []
+    names = [*BLOCK_LIST, "GPTBot", "YaK", *(row.split("\t")[0] for row in public)]
     rules = RobotsTxt.parse("".join(f"User-agent: {name}\nDisallow: /\n" for name in names))
     return robots_middleware.wsgi.RobotsMiddleware(werkzeug_app.site, Policy(rules=rules, enforce=True))

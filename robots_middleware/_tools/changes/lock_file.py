@@ -12,13 +12,13 @@ from ...tags._directives import parse
 from .description import Code, Description, Enforcement
 from .routes import MarkedRoute
 
-# Format 2 adds "costly". A lock without that is written as format 1, so that older releases can still read it.
-FORMAT_VERSION = 2
+# Format 2 added "costly". In format 3, its budget may be null.
+FORMAT_VERSION = 3
 DEFAULT_NAME = "robots.lock"
 MAX_BYTES = 50_000_000
 _ABOUT = "Written by `robots-middleware lock`. To approve a change, run that again."
 
-_COSTLY = {"paths": list, "budget": int | float, "disallow": bool, "report_only": bool, "skip": bool}
+_COSTLY = {"paths": list, "budget": int | float | None, "disallow": bool, "report_only": bool, "skip": bool}
 
 Sites = dict[str, Description]
 
@@ -44,8 +44,7 @@ def write(path: Path, sites: Sites) -> None:
             raise
         except PolicyError:
             pass  # Locking again is the way to mend a damaged one.
-    version = FORMAT_VERSION if any(site.code and site.code.costly for site in sites.values()) else 1
-    data = {"about": _ABOUT, "format": version, "hosts": {key: _as_data(sites[key]) for key in sorted(sites)}}
+    data = {"about": _ABOUT, "format": FORMAT_VERSION, "hosts": {key: _as_data(sites[key]) for key in sorted(sites)}}
     text = json.dumps(data, indent=2, ensure_ascii=False) + "\n"
     write_whole(path.parent, [(path.name, text.encode(errors="backslashreplace"))])
 

@@ -200,7 +200,7 @@ class SiteAdviser:
     def _how_to_guard(self, spots: list[Hotspot]) -> tuple[str, list[str]]:
         """One line for all the site's swarms, since a policy has one `costly`."""
         costly = self._view.settings.costly
-        patterns = list(dict.fromkeys([*(costly._patterns if costly else ()), *(spot.pattern for spot in spots)]))
+        patterns = list(dict.fromkeys([*(costly._paths if costly else ()), *(spot.pattern for spot in spots)]))
         value = json.dumps(patterns[0] if len(patterns) == 1 else patterns)
         stays_open = any(map(self._may_be_in_search, spots)) or bool(costly and not costly._disallow)
         lines = [f"costly=Costly({value}, disallow=False)" if stays_open else f"costly={value}"]
