@@ -1,4 +1,4 @@
-"""`check --crawl` in process, beside the time that the same pages take to render and to parse."""
+"""`check --crawl` and `pages` in process, beside the time that the same pages take to render and to parse."""
 
 import contextlib
 import io
@@ -77,11 +77,12 @@ def timed(work):
     return time.perf_counter() - started, result
 
 
-def measure(framework, pages):
+def measure(framework, pages, command):
     app, printed = make_app(framework, pages), io.StringIO()
     with contextlib.redirect_stdout(printed), contextlib.redirect_stderr(printed):
-        crawling, _ = timed(lambda: cli.run(["check", "--crawl", "--limit", "0"], program="benchmark", app=app))
-    assert f"Requested {pages:,} of {pages:,}" in printed.getvalue(), printed.getvalue()
+        crawling, _ = timed(lambda: cli.run([*command.split(), "--limit", "0"], program="benchmark", app=app))
+    expected = f"Found {pages:,} pages" if command == "pages" else f"Requested {pages:,} of {pages:,}"
+    assert expected in printed.getvalue(), printed.getvalue()[-1000:]
     assert ORIGIN not in printed.getvalue()
     peak = peak_megabytes()
     rendering, bodies = timed(lambda: rendered(framework, app, pages))
@@ -91,13 +92,18 @@ def measure(framework, pages):
 
 
 if __name__ == "__main__" and sys.argv[1:]:
-    measure(sys.argv[1], int(sys.argv[2]))
+    measure(sys.argv[1], int(sys.argv[2]), sys.argv[3])
 elif __name__ == "__main__":
     rows = [
-        [name, pages, *json.loads(subprocess.check_output([sys.executable, "-m", __spec__.name, name, str(pages)]))]
+        [
+            f"{name}, `{command}`",
+            pages,
+            *json.loads(subprocess.check_output([sys.executable, "-m", __spec__.name, name, str(pages), command])),
+        ]
         for name, pages in (("Flask", 10_000), ("FastAPI", 10_000), ("Flask", 100_000))
+        for command in ("check --crawl", "pages")
     ]
     table("A crawl in process", ["App", "Pages", "Rendering, s", "Parsing, s", "The crawl, s", "MB"], rows)
-    for name, _, rendering, _, crawling, _ in rows[:2]:
+    for name, _, rendering, _, crawling, _ in rows[:4]:
         limit(f"{name}: the crawl over rendering", crawling / rendering, 4)
-    limit("MB", rows[2][-1], 300)
+    limit("MB", max(row[-1] for row in rows), 300)

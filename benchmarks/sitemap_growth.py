@@ -11,7 +11,7 @@ import httpx
 from django.http import HttpResponse
 from django.urls import path
 
-from robots_middleware import Sitemap, noindex
+from robots_middleware import in_sitemap, noindex
 from robots_middleware.flask import Robots
 from robots_middleware.starlette import RobotsMiddleware
 from tests.support.clients import Client
@@ -26,31 +26,31 @@ def views(count, make_view=lambda: lambda: ""):
     return [(f"r{n}/x", noindex(make_view()) if n % 2 else make_view()) for n in range(count)]
 
 
-def with_fastapi(count, discovering):
-    app = fastapi.FastAPI()
+def with_fastapi(count, given):
+    app = in_sitemap(fastapi.FastAPI())
     for route, view in views(count):
         app.get(f"/{route}")(view)
-    return RobotsMiddleware(app, discovering)
+    return RobotsMiddleware(app, given)
 
 
-def with_flask(count, discovering):
-    app = flask.Flask(__name__)
+def with_flask(count, given):
+    app = in_sitemap(flask.Flask(__name__))
     for route, view in views(count):
         app.add_url_rule(f"/{route}", route, view)
-    Robots(app, discovering)
+    Robots(app, given)
     return app
 
 
-def with_django(count, discovering):
+def with_django(count, given):
     return django_project.handler(
-        *(path(route, view) for route, view in views(count, lambda: lambda _: HttpResponse())), policy=discovering
+        *in_sitemap([path(route, view) for route, view in views(count, lambda: lambda _: HttpResponse())]), policy=given
     )
 
 
 def routes():
     def contestant(make, count):
         def prepare():
-            client = Client(make(count, policy(sitemap=Sitemap(discover=True))))
+            client = Client(make(count, policy()))
 
             def work():
                 assert len(client.get("/sitemap.xml").locs) == count // 2
@@ -64,7 +64,7 @@ def routes():
     for name, make in {"FastAPI": with_fastapi, "Flask": with_flask, "Django": with_django}.items():
         small, large = fastest({count: contestant(make, count) for count in (400, 4000)}, 2).values()
         rows.append([name, small, large, large / small])
-    table("Discovering routes, half of them noindex", ["", "200 pages, s", "2,000 pages, s", "Times as long"], rows)
+    table("Listing routes, half of them noindex", ["", "200 pages, s", "2,000 pages, s", "Times as long"], rows)
     limit("Seconds for 200 pages, on the slowest framework", max(row[1] for row in rows), 1)
 
 

@@ -1,7 +1,6 @@
 """The policy, and the functions that ask it about the current request."""
 
 import os
-import sys
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, overload
@@ -52,7 +51,6 @@ class Policy:
         on_visit: Callable[["Visit"], object] | None = None,
         costly: "str | Iterable[str] | Costly | None" = None,
     ) -> None:
-        package = sys._getframe(1).f_globals.get("__name__", "").partition(".")[0]
         self._settings = Settings(
             origin=origin,
             rules=rules,
@@ -64,7 +62,6 @@ class Policy:
             store=store,
             on_visit=on_visit,
             costly=costly,
-            package=package,
         )
         # One for each app that it has been given to.
         self._engines: WeakSet[Engine] = WeakSet()
@@ -164,7 +161,10 @@ def in_sitemap(
     priority: float | None = None,
     params: Callable[[], Any] | None = None,
 ) -> Any:
-    """List a view in the sitemap. For a route with arguments, `params` yields a mapping of them per page."""
+    """List a view in the sitemap, or all the pages of a router.
+
+    For a route with arguments, `params` yields a mapping of them for each page.
+    """
     from ._site.routes import Listing
     from .sitemap._entries import Url
 

@@ -19,7 +19,7 @@ from robots_middleware import cli  # noqa: E402
 
 from .support.clients import Client  # noqa: E402
 from .support.servers import free_port, redis_server  # noqa: E402
-from .support.stacks import BUILDERS, CATCH_ALL, FRAMEWORKS, Page  # noqa: E402
+from .support.stacks import BUILDERS, CATCH_ALL, FRAMEWORKS, Page, with_all_routes_listed  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("seeded")
@@ -74,7 +74,12 @@ def site(request, configure):
 @pytest.fixture(params=FRAMEWORKS)
 def routed_site(request, configure):
     """The same on the adapters that know the app's routes, with only the pages given."""
-    return lambda policy, *pages: Client(BUILDERS[request.param](policy, pages, configure))
+
+    def make(policy, *pages, lists_all=False):
+        app = BUILDERS[request.param](policy, pages, configure)
+        return Client(with_all_routes_listed(app, configure) if lists_all else app)
+
+    return make
 
 
 @pytest.fixture

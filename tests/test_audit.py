@@ -223,9 +223,11 @@ def test_mistakes_that_need_the_routes(routed_site):
 
 
 def test_a_hidden_route_is_a_finding_only_if_it_was_asked_for(routed_site):
-    policy = Policy(origin=ORIGIN, rules=Group("*", disallow="/search"), sitemap=Sitemap(discover=True))
+    policy = Policy(origin=ORIGIN, rules=Group("*", disallow="/search"))
     pages = Page("/"), Page("/me", (noindex,)), Page("/search"), Page("/both", (noindex, in_sitemap))
-    assert [f.message for f in found(routed_site(policy, *pages).app)] == ["1 left out of 'pages' as noindex: '/both'."]
+    assert [f.message for f in found(routed_site(policy, *pages, lists_all=True).app)] == [
+        "1 left out of 'pages' as noindex: '/both'."
+    ]
 
 
 def test_a_url_outside_the_sitemaps_folder():

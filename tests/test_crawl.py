@@ -115,7 +115,7 @@ def test_a_sound_site_has_no_findings(audit):
         "/sv/c/b": links(),
         "/caf%C3%A9": links(head='<meta name="bingbot" content="noindex">'),
         "/old": moved("/new"),
-        "/new": links(),
+        "/new": links("/"),
         "/me": links("/dead", head="<META NAME=robots CONTENT=none>"),
         "/file.pdf": (200, {"Content-Type": "application/pdf"}, b"<a href=/dead>"),
         "/staff": (403, {}, b""),
@@ -178,9 +178,9 @@ def test_a_limit_is_a_finding_and_without_one_all_are_reported(audit):
 )
 def test_endless_links_end(audit, monkeypatch, onward):
     monkeypatch.setattr(traps, "MOST_VARIANTS", 150)
-    monkeypatch.setattr(traps, "MOST_ALIKE", 150)
+    monkeypatch.setattr(traps.Traps.__init__, "__defaults__", (traps.MOST_HOPS, 150))
     found = audit(
-        lambda target: None if target == NO_SUCH_PAGE else links(*onward(target)),
+        lambda target: None if target == NO_SUCH_PAGE else links(*onward(target)) + target,
         ["/", "/0"],
         "--crawl",
         "--limit",
@@ -440,7 +440,7 @@ def test_filters_that_combine_are_one_finding_whose_line_ends_them(audit):
 
 def test_a_single_page_app(audit):
     found = audit(lambda target: "<div id=root></div><script src=/app.js></script>", ["/", "/about"])
-    assert found == [("links-unseen", "/"), ("soft-404", NO_SUCH_PAGE)]
+    assert found == [("links-unseen", "/"), ("soft-404", NO_SUCH_PAGE), ("url-duplicate", "/about")]
 
 
 def test_what_a_page_loses_without_a_word(audit):

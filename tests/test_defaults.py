@@ -16,12 +16,12 @@ from hypothesis import strategies as st
 from werkzeug.middleware.proxy_fix import ProxyFix
 from whitenoise import WhiteNoise
 
-from robots_middleware import Group, Policy, PolicyError, RobotsTxt, Sitemap, Url, bots, noindex, robots_tag
+from robots_middleware import Group, Policy, PolicyError, RobotsTxt, Sitemap, Url, bots, in_sitemap, noindex, robots_tag
 from robots_middleware._plumbing import clock
 from robots_middleware.starlette import RobotsMiddleware
 
 from .support.clients import GPTBOT, ORIGIN, Client
-from .support.stacks import BUILDERS, WRAPPED, Page, flask_app
+from .support.stacks import WRAPPED, Page, flask_app
 
 HIDDEN = ["noindex, nofollow"]
 
@@ -45,13 +45,31 @@ def allowed(rules, bot, *paths):
         ({"disallow": "/private/"}, [Group("bingbot", inherit=False)], [True, True]),
         ({"disallow": "/private/"}, [RobotsTxt.parse("User-agent: bingbot\nDisallow: /x")], [True, True]),
         ({"disallow": "/private/"}, [Group("bingbot", disallow="")], [True, True]),
-        ({"disallow": "/"}, [Group("bingbot", crawl_delay=5)], [True, True]),
+        ({"disallow": "/"}, [Group("bingbot", crawl_delay=5, inherit=False)], [True, True]),
+        ({"disallow": "/"}, [Group("bingbot", allow="/open", inherit=True)], [True, False]),
+        ({"disallow": "/"}, [Group("bingbot", allow="/")], [True, True]),
+        ({"disallow": ["/$", "/private/"]}, [Group("bingbot", crawl_delay=5)], [True, False]),
+        ({"allow": "/"}, [Group("msnbot", disallow="/private/"), Group("bingbot", crawl_delay=5)], [True, False]),
         ({"allow": "/open"}, [Group("bingbot", disallow="/")], [False, False]),
         ({"allow": "/open"}, [Group(bots.SEARCH, disallow="/"), Group("bingbot", crawl_delay=5)], [False, False]),
     ],
 )
 def test_a_named_group_keeps_what_star_closes(star, named, expected):
     assert allowed([Group("*", **star), *named], "bingbot", "/open", "/private/plan") == expected
+
+
+@pytest.mark.parametrize("star", [Group("*", disallow="/", allow="/$"), RobotsTxt.parse("User-agent: *\nDisallow: /*")])
+@pytest.mark.parametrize("lines", [{"disallow": "/members/"}, {"crawl_delay": 5}, {"allow": "/blog/"}])
+def test_on_a_closed_site_a_named_group_must_say_what_it_means(star, lines):
+    with pytest.raises(PolicyError, match=r"bingbot.*inherit=False.*inherit=True"):
+        Policy(rules=[Group("bingbot", **lines), star])
+
+
+@pytest.mark.parametrize("rules", [(), Group("GPTBot", allow="/blog/"), Group(bots.AI, allow="/")])
+def test_staging_is_closed_to_crawlers_that_do_not_read_noindex(site, rules):
+    client = site(Policy(indexable=False, rules=rules, enforce=True))
+    agents = GPTBOT, "archive.org_bot", "Googlebot", "Twitterbot"
+    assert [client.get("/blog/a", agent).status for agent in agents] == [403, 403, 200, 200]
 
 
 def test_an_inherited_line_refuses_only_those_whom_star_binds(site):
@@ -75,46 +93,7 @@ def test_inheriting_opens_nothing_that_either_group_closes(star_closes, star_ope
     assert allowed([star, own], "bingbot", *PATHS) == [by_star and by_own for by_star, by_own in alone]
 
 
-# The app's own robots.txt
-
 OWN_FILE = "User-agent: *\nDisallow: /customers/\n"
-
-
-def own_file(run=lambda: OWN_FILE):
-    return Page("/robots.txt", run=run, content_type="text/plain", headers=[("X-From", "app")])
-
-
-def test_with_no_rules_the_apps_own_file_goes_out(site):
-    reply = site(Policy(tags={"/account/": "noindex"}), own_file()).get("/robots.txt")
-    assert (reply.text, reply.header("x-from")) == (OWN_FILE, "app")
-    assert "customers" not in site(Policy(rules=Group("*", disallow="/a")), own_file()).get("/robots.txt").text
-
-
-def test_the_sitemap_and_the_tools_go_by_that_file(site, run):
-    client = site(Policy(origin=ORIGIN, sitemap=Sitemap(["/", "/customers/1"])), own_file())
-    assert client.get("/robots.txt").text == f"{OWN_FILE}\nSitemap: {ORIGIN}/sitemap.xml\n"
-    assert client.get("/sitemap.xml").locs == [f"{ORIGIN}/"]
-    assert run("test", "/customers/1", app=client.app)[0] == 1
-
-
-def test_a_file_that_fails_is_not_replaced_but_an_app_that_fails_everywhere_has_none():
-    assert Client(flask_app(Policy(), [own_file(lambda: 1 / 0)], None)).get("/robots.txt").status == 500
-    assert Client(BUILDERS["wsgi"](Policy(), [Page("/")], None)).get("/robots.txt").text == "User-agent: *\nDisallow:\n"
-
-
-@pytest.mark.parametrize("failure", [lambda: ("Down for maintenance", 503), lambda: 1 / 0])
-def test_a_file_is_not_replaced_while_the_whole_app_is_down(failure):
-    app = flask_app(Policy(), [own_file()], None)
-    app.before_request(failure)
-    assert Client(app).get("/robots.txt").status >= 500
-
-
-def test_a_file_behind_a_redirect():
-    app = flask_app(
-        Policy(origin=ORIGIN, sitemap=Sitemap("/")), [Page("/static/robots.txt", run=lambda: OWN_FILE)], None
-    )
-    app.add_url_rule("/robots.txt", "moved", redirect_to="/static/robots.txt")
-    assert Client(app).get("/robots.txt").text.startswith(f"{OWN_FILE}\nSitemap:")
 
 
 @pytest.mark.parametrize("rules", [Path("public/robots.txt"), RobotsTxt.parse(OWN_FILE), ()])
@@ -179,8 +158,8 @@ def test_staging_reaches_middleware_above_ours_in_django(handler, configure):
 
 @pytest.mark.parametrize("name", WRAPPED)
 def test_a_plain_adapter_uses_what_we_know_of_the_framework(name, configure):
-    policy = Policy(origin=ORIGIN, sitemap=Sitemap(["/draft"], discover=True))
-    client = Client(WRAPPED[name](policy, [Page("/"), Page("/draft", (noindex,))], configure))
+    policy = Policy(origin=ORIGIN, sitemap=Sitemap(["/draft"]))
+    client = Client(WRAPPED[name](policy, [Page("/", (in_sitemap,)), Page("/draft", (noindex,))], configure))
     assert client.get("/sitemap.xml").locs == [f"{ORIGIN}/"]
     assert [client.get(path, method="PUT").tags for path in ("/", "/draft")] == [[], ["noindex"]]
 
@@ -188,8 +167,8 @@ def test_a_plain_adapter_uses_what_we_know_of_the_framework(name, configure):
 def test_a_plain_adapter_inside_a_flask_app():
     from robots_middleware.wsgi import RobotsMiddleware
 
-    app = flask_app(None, [Page("/")], None)
-    app.wsgi_app = RobotsMiddleware(app.wsgi_app, Policy(origin=ORIGIN, sitemap=Sitemap(discover=True)))
+    app = flask_app(None, [Page("/", (in_sitemap,))], None)
+    app.wsgi_app = RobotsMiddleware(app.wsgi_app, Policy(origin=ORIGIN))
     assert Client(app).get("/sitemap.xml").locs == [f"{ORIGIN}/"]
 
 

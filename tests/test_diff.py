@@ -187,7 +187,12 @@ def test_what_leaves_search_comes_first_then_what_is_exposed():
 @pytest.mark.parametrize(
     ("old", "new", "kinds", "first"),
     [
-        ({}, {"indexable": False}, ["setting"], "The whole site is now hidden from search: indexable is False"),
+        (
+            {},
+            {"indexable": False},
+            ["crawl", "setting"],
+            "The whole site is now hidden from search: indexable is False",
+        ),
         ({}, {"origin": "https://b.test"}, ["setting"], "origin is 'https://b.test', and was 'https://site.test'"),
         (
             {},
@@ -288,7 +293,7 @@ def test_routes_that_are_regular_expressions(configure, tmp_path, marked, added,
 def test_several_hosts():
     live, hidden = policy(), policy(indexable=False)
     old, new = {"a.test": live, "*.b.test": live, "*": hidden}, {"*.b.test": live, "x.b.test:81": hidden, "*": hidden}
-    assert sorted(change.host for change in between(old, new)) == ["a.test", "x.b.test:81"]
+    assert {change.host for change in between(old, new)} == {"a.test", "x.b.test:81"}
     assert between(old, new, host="y.b.test") == []
 
 

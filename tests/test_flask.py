@@ -1,5 +1,7 @@
 """What is particular to Flask."""
 
+import functools
+
 import pytest
 from flask import Blueprint, Flask, current_app, render_template_string, stream_template_string, url_for
 from flask.views import MethodView
@@ -84,7 +86,7 @@ def test_nested_blueprints_and_subdomains():
     app.register_blueprint(parent, url_prefix="/parent")
     app.register_blueprint(noindex(admin), subdomain="admin")
     app.add_url_rule("/", "home", lambda: "")
-    client = wired(app, discover=True)
+    client = wired(in_sitemap(app))
     assert tags(client, "/parent/child/a", "/parent/child/lifted", "/") == ["noindex, nofollow", "nofollow", ""]
     assert tags(client, "/", host="admin.site.test") == ["noindex"]
     assert sorted(client.get("/sitemap.xml").locs) == [f"{ORIGIN}/", f"{ORIGIN}/parent/child/lifted"]
@@ -153,3 +155,16 @@ def test_a_request_that_a_view_dispatches_leaves_no_marks_on_the_page(app):
 
     Robots(app, Policy())
     assert [Client(app).get(path).tags for path in ("/", "/data")] == [[], ["noindex"]]
+
+
+def test_a_listed_blueprint_leaves_out_what_is_behind_a_login(app):
+    def login_required(view):
+        return functools.wraps(view)(lambda: ("Log in", 401))
+
+    pages = in_sitemap(Blueprint("pages", __name__))
+    pages.add_url_rule("/about", "about", lambda: "")
+    pages.add_url_rule("/mine", "mine", login_required(lambda: ""))
+    pages.add_url_rule("/form", "form", lambda: "", methods=["POST"])
+    app.register_blueprint(pages)
+    app.add_url_rule("/cron", "cron", lambda: "")
+    assert wired(app).get("/sitemap.xml").locs == [f"{ORIGIN}/about"]

@@ -4,6 +4,7 @@ import flask
 import pytest
 
 from robots_middleware import Group, Policy, Sitemap, noindex
+from robots_middleware._tools.audit.fetching import NO_SUCH_PAGE
 from robots_middleware.flask import Robots
 
 from .support.clients import ORIGIN
@@ -25,7 +26,7 @@ def app_with(*, marked=("/account", "/account/delete"), sources=("pages", "posts
     ("lost", "expected"),
     [
         (None, []),
-        ("tags", [("tags", "/account"), ("tags", "/drafts/")]),
+        ("tags", [("tags", "/account"), ("tags", f"/drafts{NO_SUCH_PAGE * 2}")]),
         ("refusals", [("refusal", "/")]),
         ("the home page", [("tags", "/")]),
     ],
@@ -45,14 +46,17 @@ def test_what_a_proxy_takes_away(run, tmp_path, lost, expected):
 
     run("lock", "--out", lock, app=app)
     with stand_in(proxy) as site:
-        status, changes, _ = run("diff", lock, site.url, "--json")
-    assert (status, [(change["kind"], change["example"]) for change in changes]) == (bool(lost), expected)
-    assert "/account/delete" not in [path for path, *_ in site.seen]
+        status, changes, notes = run("diff", lock, site.url, "--url", "/account", "--json")
+    assert (status, sorted((change["kind"], change["example"]) for change in changes)) == (bool(lost), expected)
+    assert {path for path, *_ in site.seen if NO_SUCH_PAGE not in path} <= {"/", "/account", "/robots.txt"}
+    assert "The tags of /account/delete were not checked" in notes
 
 
 @pytest.mark.parametrize("is_tagged", [True, False])
 def test_staging_under_a_prefix_whose_home_page_leads_on(run, tmp_path, is_tagged):
     def answer(path, body):
+        if path == "/robots.txt":
+            return 200, {}, app.test_client().get(path).data
         tag = {"X-Robots-Tag": "noindex"} if is_tagged == path.startswith("/shop/") else {}
         return (302, {"Location": "en/"}, b"") if path == "/shop/" else (200 if "en/" in path else 404, tag, b"")
 

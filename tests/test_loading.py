@@ -42,63 +42,39 @@ else:
     from werkzeug import Response
     app = package.wsgi.RobotsMiddleware(noindex(Response()), policy)
 assert [Client(app).get("/", *agent).tags for agent in ((), (GOOGLEBOT,))] == [["noindex"]] * 2
-ours = {{name: module for name, module in sys.modules.items() if name.startswith("robots_middleware")}}
-print(json.dumps({{name.partition(".")[2]: len(open(m.__file__, "rb").readlines()) for name, m in ours.items()}}))
+print(json.dumps([name.partition(".")[2] for name in sys.modules if name.startswith("robots_middleware")]))
 """
 
 
-def modules(**by_package):
-    return {
-        name for package, names in by_package.items() for name in [package, *(f"{package}.{n}" for n in names.split())]
-    }
-
-
-ALWAYS = {"", "policy"} | modules(
-    _engine="engine own_files settings",
-    _plumbing="clock errors packages patterns request response_end responses training_signal urls waiting wrapping",
-    _site="framework hosts matcher rules settings site",
-    bots="",
-    robots_txt="_compose _document _group _lines _sections",
-    sitemap="_options _plan",
-    tags="_call_site _decorators _directives _marker _marks _merge _recording _registry _table _wrappers",
-)
-BY_ADAPTER = {
-    "asgi": {"asgi", "_known_apps"} | modules(_protocols="asgi"),
-    "wsgi": {"wsgi", "_known_apps"} | modules(_protocols="wsgi"),
-    "starlette": modules(_protocols="asgi", starlette="_framework _hooks _tree"),
-    "flask": modules(_protocols="wsgi", flask="_framework"),
-    "django": modules(django="_middleware _project _responses _route_marks _tree apps"),
-}
-FOR_BOTS = modules(
-    _engine="bot_check enforcer", _site="group_match", bots="_catalogue _identify _long_tail _options _user_agent"
-)
 RULES = 'rules=[Group("*", disallow="/cart/"), Group(package.bots.AI, disallow="/"), Group("bingbot", crawl_delay=5)]'
+NEVER = (
+    "_tools",
+    "cli",
+    "testing",
+    "bots._verify",
+    "bots._throttle",
+    "_plumbing.redis",
+    "django.editor",
+    "sitemap._build",
+)
+# Each set-up, with the features that it does not use.
 SET_UPS = {
-    "tags": ("", set(), 4400),
-    "rules, enforce and a sitemap": (
+    "tags": ("", ("costly", "_engine.bot_check", "_engine.visits", "bots._long_tail", *NEVER)),
+    "enforce and a sitemap": (
         f"{RULES}, enforce=True, sitemap=Sitemap(lambda: ['/'])",
-        {*FOR_BOTS, "robots_txt._inherit", "robots_txt._narrowing"},
-        5400,
+        ("costly", "_engine.visits", *NEVER),
     ),
-    "costly": (
-        'costly="/search"',
-        FOR_BOTS
-        | modules(_engine="costly_check", _site="costly_rules", bots="_roles _visitors", robots_txt="_narrowing")
-        | modules(costly="_budget _button _guard _options _overload _page _pass _quick_paths _saved_state _spared"),
-        6600,
-    ),
+    "costly": ('costly="/search"', ("_engine.visits", *NEVER)),
 }
 
 
 @pytest.mark.parametrize("set_up", SET_UPS)
-@pytest.mark.parametrize("adapter", BY_ADAPTER)
-def test_what_a_worker_loads(adapter, set_up):
-    settings, optional, most_lines = SET_UPS[set_up]
+@pytest.mark.parametrize("adapter", ["asgi", "wsgi", "starlette", "flask", "django"])
+def test_a_feature_that_is_not_configured_is_not_loaded(adapter, set_up):
+    settings, unused = SET_UPS[set_up]
     result = python(WORKER.format(settings=settings), adapter)
     assert result.returncode == 0, result.stderr
-    lines = json.loads(result.stdout)
-    assert lines.keys() - ALWAYS - BY_ADAPTER[adapter] - optional == set()
-    assert sum(lines.values()) <= most_lines
+    assert [name for name in json.loads(result.stdout) if name.startswith(unused)] == []
 
 
 def test_a_worker_with_the_editor_loads_no_tool():

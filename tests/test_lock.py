@@ -175,13 +175,13 @@ def test_format_1_opens(run):
 @pytest.mark.parametrize(
     ("old", "new", "lost"),
     [
-        (Sitemap(["/a"], discover=True), Sitemap(discover=True), ["pages"]),
-        (Sitemap({"posts": ["/a"]}, discover=True), Sitemap(discover=True), ["posts"]),
-        (Sitemap(["/a"], discover=True), Sitemap(["/a"]), ["discover=True"]),
-        (Sitemap(discover=True), Sitemap({"posts": ["/a"]}, discover=True), []),
+        ((["/a"], True), ((), True), ["pages"]),
+        (({"posts": ["/a"]}, True), ((), True), ["posts"]),
+        ((["/a"], True), (["/a"], False), ["@in_sitemap"]),
+        (((), True), ({"posts": ["/a"]}, True), []),
     ],
 )
 def test_a_sitemap_source_that_is_lost(run, routed_site, old, new, lost):
-    run(routed_site(policy(sitemap=old), *PAGES).app, "lock")
-    status, said, _ = run(routed_site(policy(sitemap=new), *PAGES).app, "diff")
+    run(routed_site(policy(sitemap=Sitemap(old[0])), *PAGES, lists_all=old[1]).app, "lock")
+    status, said, _ = run(routed_site(policy(sitemap=Sitemap(new[0])), *PAGES, lists_all=new[1]).app, "diff")
     assert (status, re.findall("lost its source '(.*?)'", said)) == (len(lost), lost)

@@ -107,7 +107,7 @@ def test_a_405(routed_site, behind_middleware):
 
 
 def test_no_page_has_the_routes_listed(routed_site, monkeypatch):
-    client = routed_site(Policy(sitemap=Sitemap(discover=True), enforce=True), Page("/a", (noindex,)), Page("/b"))
+    client = routed_site(Policy(sitemap=Sitemap("/"), enforce=True), Page("/a", (noindex,)), Page("/b"))
     listings = []
     monkeypatch.setattr(type(hosts_of(client.app).only.site.framework), "routes", listings.append)
     assert tags(client, "/a", "/b", "/none", "/robots.txt", "/feed.xml", agent=GPTBOT) == ["noindex", "", "", "", ""]
@@ -451,7 +451,7 @@ if "ui" in globals():
     ui.run_with(app)
 else:
     route("/alias")(lambda: below())
-policy = Policy(origin="https://a.test", sitemap=Sitemap(["/above", "/below"], discover=True))
+policy = Policy(origin="https://a.test", sitemap=Sitemap(["/about", "/above", "/below"]))
 app.add_middleware(starlette.RobotsMiddleware, policy=policy)
 with TestClient(app) as client:
     print([client.get(path).headers.get("x-robots-tag") for path in ("/about", "/below", "/above")])

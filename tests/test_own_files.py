@@ -32,7 +32,8 @@ def test_urls_use_the_origin_whatever_the_request_said(site):
 
 @pytest.mark.parametrize(("path", "kind"), [("/robots.txt", "text/plain"), ("/sitemap.xml", "application/xml")])
 def test_headers_head_and_304(site, path, kind):
-    client = site(policy(ttl=60))
+    rules = Group("*", disallow="/cart/")
+    client = site(policy(ttl=60, rules=rules))
     reply = client.get(path)
     assert reply.header("content-type") == f"{kind}; charset=utf-8"
     assert reply.header("content-length") == str(len(reply.body))
@@ -43,7 +44,7 @@ def test_headers_head_and_304(site, path, kind):
         unchanged = client.get(path, if_none_match=known)
         assert (unchanged.status, unchanged.body, unchanged.header("etag")) == (304, b"", etag)
     assert client.get(path, if_none_match='"other"').status == 200
-    assert site(policy()).get(path).header("etag") == etag
+    assert site(policy(rules=rules)).get(path).header("etag") == etag
 
 
 @pytest.mark.parametrize("path", FILES)
@@ -98,7 +99,9 @@ def test_staging_marks_every_response_and_hides_the_sitemap_but_not_the_pages(si
     for path in ("/", "/lifted", "/own", "/api.json", "/gone", *FILES):
         assert client.get(path).tags == ["noindex, nofollow"], path
     assert client.get("/", GPTBOT).tags == ["noindex, nofollow"]
-    assert client.get("/robots.txt").text == "User-agent: GPTBot\nDisallow: /\n"
+    served = client.get("/robots.txt").text
+    assert served.startswith("User-agent: GPTBot\nDisallow: /\n\n# This site is not public\n")
+    assert "Sitemap" not in served
     assert client.get("/sitemap.xml").status == 404
     assert client.get("/", GOOGLEBOT).status == 200
 

@@ -14,11 +14,9 @@ from robots_middleware import (
     Url,
     Verify,
     Video,
-    asgi,
     in_sitemap,
     noindex,
     robots_tag,
-    wsgi,
 )
 
 
@@ -113,8 +111,8 @@ MISTAKES = [
     (lambda: Verify(resolver="dns.test"), "resolver: "),
     (lambda: Verify(lists={"GPTbott": "http://127.0.0.1/"}), "lists: .*did you mean 'GPTBot'"),
     (lambda: Verify(lists={"GPTBot": "file:///etc/passwd"}), "http or https"),
-    (lambda: asgi.RobotsMiddleware(None, Policy(sitemap=Sitemap(discover=True))), "robots_middleware.starlette"),
-    (lambda: wsgi.RobotsMiddleware(None, Policy(sitemap=Sitemap(discover=True))), "robots_middleware.flask"),
+    (lambda: Sitemap(discover=True), r"in_sitemap\(app\).*robots-middleware pages"),
+    (lambda: Sitemap([Path("pages.txt")]), "as a mapping"),
 ]
 
 

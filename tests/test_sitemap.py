@@ -74,10 +74,10 @@ def test_in_sitemap_alone_makes_a_sitemap(routed_site):
     assert f"Sitemap: {ORIGIN}/sitemap.xml" in client.get("/robots.txt").text
 
 
-def test_discovered_routes_join_a_lone_source_or_get_a_file(routed_site):
+def test_listed_routes_join_a_lone_source_or_get_a_file(routed_site):
     pages = Page("/"), Page("/about"), Page("/p/{slug}"), Page("/me", (noindex,))
-    assert listed(routed_site(listing(["/p/1", "/"], discover=True), *pages)) == ["/p/1", "/", "/about"]
-    client = routed_site(listing({"posts": ["/p/1"]}, discover=True), *pages)
+    assert listed(routed_site(listing(["/p/1", "/"]), *pages, lists_all=True)) == ["/p/1", "/", "/about"]
+    client = routed_site(listing({"posts": ["/p/1"]}), *pages, lists_all=True)
     assert listed(client) == ["/sitemap-posts-1.xml", "/sitemap-routes-1.xml"]
 
 

@@ -193,10 +193,10 @@ def test_a_rewritten_path_keeps_its_tag_though_it_arrived_looking_like_another_r
 
 @pytest.mark.filterwarnings("ignore:The `root_path` parameter is deprecated")
 def test_fastapis_own_root_path_counts_when_the_app_is_wrapped():
-    app = FastAPI(root_path="/api")
+    app = in_sitemap(FastAPI(root_path="/api"))
     noindex(app.get("/me")(lambda: ""))
     app.get("/about")(lambda: "")
-    policy = Policy(origin=ORIGIN, tags={"/api/about": "nofollow"}, sitemap=Sitemap(discover=True))
+    policy = Policy(origin=ORIGIN, tags={"/api/about": "nofollow"})
     client = Client(RobotsMiddleware(app, policy))
     assert (tags(client, "/me", "/api/me", "/about"), listed(client)) == (
         ["noindex", "noindex", "nofollow"],
@@ -222,11 +222,8 @@ def test_the_meta_tag_in_jinja():
     assert wired(app).get("/").text == '<meta name="robots" content="noindex">'
 
 
-def test_discovery_skips_docs_logins_arguments_and_other_methods(tmp_path):
+def test_a_listed_app_skips_docs_logins_arguments_and_other_methods(tmp_path):
     app, router, secured, mounted = FastAPI(), APIRouter(), APIRouter(), FastAPI()
-
-    def search(q: str):
-        return q
 
     async def slugs():
         for slug in ("c#?", "100%", "a/b"):
@@ -236,7 +233,6 @@ def test_discovery_skips_docs_logins_arguments_and_other_methods(tmp_path):
     router.get("/item/{slug}")(in_sitemap(params=slugs)(lambda slug: ""))
     router.get("/other/{slug}")(lambda slug: "")
     router.post("/form")(lambda: "")
-    router.get("/search")(search)
     secured.get("/me")(lambda: "")
     mounted.get("/inside")(lambda: "")
     app.include_router(router, prefix="/v1")
@@ -245,7 +241,7 @@ def test_discovery_skips_docs_logins_arguments_and_other_methods(tmp_path):
     app.mount("/sub", mounted)
     app.mount("/static", StaticFiles(directory=tmp_path))
     paths = ["/v1/item", "/v1/item/c%23%3F", "/v1/item/100%25", "/sub/inside"]
-    assert listed(wired(app, discover=True), mount="/api") == [f"/api{path}" for path in paths]
+    assert listed(wired(in_sitemap(app)), mount="/api") == [f"/api{path}" for path in paths]
 
 
 class Enforcer:
@@ -288,7 +284,7 @@ def test_an_app_that_is_mounted_in_itself_and_one_of_another_framework():
     app.get("/private")(noindex(lambda: ""))
     app.mount("/v1", app)
     app.mount("/old", WSGIMiddleware(bottle))
-    client = wired(app, sources=["/v1/private"], discover=True)
+    client = wired(app, sources=["/", "/v1/private"])
     assert tags(client, "/", "/private", "/v1/private") == ["", "noindex", "noindex"]
     assert (client.get("/old/page").text, client.get("/sitemap.xml").locs) == ("page", [f"{ORIGIN}/"])
 

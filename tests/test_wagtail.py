@@ -68,8 +68,6 @@ for offer.hide_from_search in (False, True):
     offer.save_revision().publish()
     seen["switch"] += [get("/offer/").get("X-Robots-Tag"), "https://www.example.com/offer/" in listed()]
 seen["switch"].append("hide_from_search" in OfferPage.get_edit_handler().get_form_class().base_fields)
-with override_settings(ROBOTS_POLICY=Policy(origin="https://www.example.com", sitemap=Sitemap(discover=True))):
-    seen["discovered"] = listed()
 print(json.dumps(seen))
 """
 
@@ -102,5 +100,4 @@ def test_the_recipe(tmp_path):
         "findings": [],
         "published": ["https://shop.example.com/", "https://shop.example.com/sale/"],
         "switch": [None, True, "noindex", False, True],
-        "discovered": ["https://www.example.com/search/"],
     }

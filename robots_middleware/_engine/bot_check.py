@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from .._plumbing.errors import log
-from .._plumbing.request import Request, asking, serving
+from .._plumbing.request import Request, serving
 from .._plumbing.responses import Response
 from .._plumbing.waiting import Steps
 from .._site.group_match import Verdict, judge
@@ -52,7 +52,6 @@ class BotCheck:
                     return None
             if outer := self.outer_request(request):
                 request.bot = outer.bot
-            if outer or asking.get():
                 return None
             visit = self._settings.on_visit and self._new_visit(request, self._settings.on_visit)
             if matcher is None or self._may_wait:

@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from functools import lru_cache, partial
 
 from .._plumbing.errors import log
-from .._plumbing.request import Request, asking
+from .._plumbing.request import Request
 from .._plumbing.responses import Response, notice
 from .._plumbing.waiting import Steps, Wait
 from .._site.group_match import judge
@@ -86,7 +86,6 @@ class CostlyCheck:
         return (
             cannot_press_the_button(request, is_program=role is Role.PROGRAM)
             or self._is_exempt(request, self._rules_at_hand())
-            or asking.get()
             or self._bots.outer_request(request) is not None
             or self._is_skipped(request)
         )

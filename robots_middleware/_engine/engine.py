@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any, AnyStr, TypeAlias
 
 from .._plumbing.patterns import PatternIndex
-from .._plumbing.request import Request, asking, lazy
+from .._plumbing.request import Request, lazy
 from .._plumbing.responses import Response
 from .._plumbing.waiting import Steps
 from .._site.framework import Framework
@@ -76,7 +76,7 @@ class Engine:
         if client and (refusal := self.bots.check(request, client)):
             return refusal if isinstance(refusal, Response) else self._decide_after(refusal, request)
         # 3. The path may be one of our own files.
-        if request.given_path.endswith(ENDINGS) and self.files.may_be_at(request.app_path) and not asking.get():
+        if request.given_path.endswith(ENDINGS) and self.files.may_be_at(request.app_path):
             return self.files.serve(request)
         # 4. A costly URL may be overloaded. Otherwise the app answers.
         return costly.check(request) if costly else None

@@ -1,6 +1,7 @@
 """The files that a policy serves itself, by path. Serving, exemption, export and the audit all ask here."""
 
 from enum import Enum
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from .._plumbing.request import Request, lazy
@@ -10,7 +11,10 @@ from .._plumbing.waiting import Steps
 from .._site.matcher import ServedMatcher
 from .._site.rules import RULES_PATIENCE
 from .._site.site import Site
+from ..robots_txt._document import named
+from ..robots_txt._group import Group
 from ..sitemap._plan import FILE_PATH, SitemapPlan
+from .apps_robots_txt import AppsRobotsTxt
 from .settings import Settings
 
 if TYPE_CHECKING:
@@ -18,6 +22,7 @@ if TYPE_CHECKING:
 
 # A path with any other ending is not ours.
 ENDINGS = (".txt", ".xml", ".rss", ".atom")
+_NO_LINES = Group("*")._render()
 
 
 class OwnFile(Enum):
@@ -32,6 +37,7 @@ class OwnFiles:
     def __init__(self, site: Site, settings: Settings) -> None:
         self._site, self._settings = site, settings
         self.sitemap = SitemapPlan(site, settings.sitemap, settings.store)
+        self._joined = lru_cache(maxsize=2)(self._join)
         # The files that have one path for good. No bot is refused these.
         self.fixed = {"/robots.txt": OwnFile.ROBOTS_TXT}
         if settings.indexable and (key := settings.sitemap._indexnow_key):
@@ -72,28 +78,27 @@ class OwnFiles:
             # Its code is loaded now, and that must not hold up an event loop.
             server: SitemapServer = vars(self).get("sitemap_server") or (yield lambda: self.sitemap_server)
             return (yield from server.serve(request, matcher))
-        return (yield from self._serve_robots_txt(request, matcher, has_sitemap))
+        return self._serve_robots_txt(request, matcher, has_sitemap)
 
-    def _serve_robots_txt(self, request: Request, matcher: ServedMatcher, has_sitemap: bool) -> Steps[Response | None]:
+    def _serve_robots_txt(self, request: Request, matcher: ServedMatcher, has_sitemap: bool) -> Response | None:
         origin = self._settings.origin
         if origin is None and (has_sitemap or self._settings.sitemap._external):
             from .._plumbing.public_origin import is_upstream_name
 
             origin = None if is_upstream_name(request) else request.origin()
-        if self._site.states_no_rules(matcher):
-            from .._site.own_robots_txt import ask_for_robots_txt, joined
+        ours = self._robots_txt(matcher, origin, request.mount, has_sitemap)
+        if matcher.is_whole_file:
+            return text_file(request, body := ours.encode(), digest(body), self._settings.ttl)
 
-            asked_on = request.origin() or "http://localhost"
-            file = yield from ask_for_robots_txt(self._site, asked_on, request.mount, request.loop, inline=True)
-            if file.exists:
-                both = file.document and joined(self._site, file.document)
-                if not both or (
-                    both.stated is both and not self._sitemap_lines(both, origin, request.mount, has_sitemap)
-                ):
-                    return None  # We have nothing to add, so the app answers as it always did.
-                matcher = both
-        body = self._robots_txt(matcher, origin, request.mount, has_sitemap).encode()
-        return text_file(request, body, digest(body), self._settings.ttl)
+        def added_to(apps_file: bytes) -> str:
+            return self._robots_txt(self._joined(matcher, apps_file), origin, request.mount, has_sitemap)
+
+        has_lines = ours != _NO_LINES or bool(matcher.parts)
+        request.apps_robots_txt = AppsRobotsTxt(request, ours, added_to if has_lines else None, self._settings.ttl)
+        return None
+
+    def _join(self, matcher: ServedMatcher, apps_file: bytes) -> ServedMatcher:
+        return self._settings.rules.compile(matcher.parts, base=named(apps_file, "the app's own robots.txt"))
 
     def robots_txt(self, matcher: ServedMatcher, origin: str | None, mount: str) -> str:
         return self._robots_txt(matcher, origin, mount, self.sitemap.exists())

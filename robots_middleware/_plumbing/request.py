@@ -68,6 +68,8 @@ class Request:
     more_headers: Sequence[tuple[str, str]] = ()
     # None unless something waits for the response to start.
     on_start: Callable[[], object] | None = None
+    # The `AppsRobotsTxt`, if this is a request for robots.txt that goes on to the app.
+    apps_robots_txt: Any = None
     # Whether we answer it in the app's place.
     is_ours = False
     # Whether the response's headers have gone out.
@@ -119,8 +121,8 @@ class Request:
         """For the app too."""
         self.query = query
 
-    def replace_referer(self, referer: str) -> None:
-        """For the app. An empty one is removed."""
+    def replace_header(self, name: str, value: str) -> None:
+        """For the app too. With an empty value, the header is removed."""
 
     def connection(self) -> Hashable:
         """Equal for the requests of one connection, or of a test client. None if the server does not tell."""
@@ -196,14 +198,18 @@ def replace_query_in(environ: dict[str, Any], query: str) -> None:
         environ[name] = environ[name].partition("?")[0] + (text and f"?{text}")
 
 
-def replace_referer_in(environ: dict[str, Any], referer: str) -> None:
-    environ.pop("HTTP_REFERER", None)
-    environ.update({"HTTP_REFERER": referer} if referer else {})
+def environ_key(header: str) -> str:
+    return "HTTP_" + header.upper().replace("-", "_")
 
 
-def replace_referer_in_scope(scope: Any, referer: str) -> None:
-    others = [header for header in scope["headers"] if header[0].lower() != b"referer"]
-    scope["headers"] = [*others, (b"referer", referer.encode())] if referer else others
+def replace_header_in(environ: dict[str, Any], name: str, value: str) -> None:
+    environ.pop(environ_key(name), None)
+    environ.update({environ_key(name): value} if value else {})
+
+
+def replace_header_in_scope(scope: Any, name: str, value: str) -> None:
+    others = [header for header in scope["headers"] if header[0].lower() != name.encode()]
+    scope["headers"] = [*others, (name.encode(), value.encode())] if value else others
 
 
 def connection_in(environ: dict[str, Any]) -> Hashable:
@@ -226,5 +232,3 @@ def is_sync_worker(environ: dict[str, Any]) -> bool:
 serving: ContextVar[Request | None] = ContextVar("robots_middleware.serving", default=None)
 # An item for each request that the process is serving. A list, because threads can append and pop without a lock.
 in_progress: list[None] = []
-# True while we ask the app for a page ourselves. Such a request gets its tags, and is otherwise left alone.
-asking: ContextVar[bool] = ContextVar("robots_middleware.asking", default=False)

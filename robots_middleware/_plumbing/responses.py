@@ -66,6 +66,15 @@ def text_file(request: Request, body: bytes, version: str, max_age: float) -> Re
     return Response(304, headers) if unchanged else _with_body(request, 200, headers, PLAIN_TEXT, body, len(body))
 
 
+def not_modified(file: Response) -> Response:
+    return Response(304, [header for header in file.headers if not header[0].startswith("Content-")])
+
+
+def without_length(max_age: float) -> Response:
+    """For a HEAD of a text file that we have not seen."""
+    return Response(200, [("Content-Type", PLAIN_TEXT), ("Cache-Control", f"public, max-age={int(max_age)}")])
+
+
 def negotiated_file(
     request: Request, read: Callable[[bool], Content | None], version: str, content_type: str, max_age: float
 ) -> Steps[Response | None]:
@@ -85,10 +94,12 @@ def negotiated_file(
 
 
 def _validators(request: Request, version: str, max_age: float) -> tuple[list[tuple[str, str]], bool]:
-    etag = f'"{version}"'
-    known = request.header("if-none-match")
-    headers = [("Cache-Control", f"public, max-age={int(max_age)}"), ("ETag", etag)]
-    return headers, etag in known or known.strip() == "*"
+    headers = [("Cache-Control", f"public, max-age={int(max_age)}"), ("ETag", f'"{version}"')]
+    return headers, is_known(version, request.header("if-none-match"))
+
+
+def is_known(version: str, if_none_match: str) -> bool:
+    return f'"{version}"' in if_none_match or if_none_match.strip() == "*"
 
 
 def _with_body(

@@ -15,7 +15,7 @@ from .._plumbing.request import (
     below_mount,
     connection_in_scope,
     in_progress,
-    replace_referer_in_scope,
+    replace_header_in_scope,
     serving,
 )
 from .._plumbing.response_end import ResponseEnd, size_in
@@ -79,8 +79,8 @@ class AsgiRequest(Request):
     def replace_query(self, query: str) -> None:
         self.query, self.native["query_string"] = query, query.encode("utf-8", "surrogateescape")
 
-    def replace_referer(self, referer: str) -> None:
-        replace_referer_in_scope(self.native, referer)
+    def replace_header(self, name: str, value: str) -> None:
+        replace_header_in_scope(self.native, name, value)
 
     def connection(self) -> Hashable:
         return connection_in_scope(self.native)
@@ -124,7 +124,6 @@ class AsgiMiddleware:
         # FastAPI(root_path=...) replaces the server's, but only once the request has passed us.
         self._own_mount = app.root_path if hasattr(app, "include_router") and hasattr(app, "root_path") else ""
         self._framework = framework
-        framework.app, framework.is_asgi = framework.app or self, True
         self._robots_hosts = attach(policy, framework)
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
@@ -146,7 +145,11 @@ class AsgiMiddleware:
         token = serving.set(request)
         in_progress.append(None)
         try:
-            if own is None:
+            if request.apps_robots_txt:
+                # With one of these, the app would send its file's name and not its text.
+                extensions = {name: value for name, value in scope.get("extensions", {}).items() if "send" not in name}
+                await self.app({**scope, "extensions": extensions}, receive, _AddingToRobotsTxt(request).send)
+            elif own is None:
                 await self.app(scope, receive, request.send_tagged)
             else:
                 request.is_ours = True
@@ -169,7 +172,6 @@ class AsgiMiddleware:
     async def _pass_on(self, scope: Message, receive: Receive, send: Send) -> None:
         self._framework.loop = _running_loop()
         if scope["type"] == "lifespan":
-            self._framework.state = scope.get("state", {})
             try:
                 self._framework.on_start()
             except PolicyError as error:
@@ -178,6 +180,31 @@ class AsgiMiddleware:
                 await send({"type": "lifespan.startup.failed", "message": f"PolicyError: {error}"})
                 raise
         await self.app(scope, receive, send)
+
+
+class _AddingToRobotsTxt:
+    """Keeps the start of the app's answer to robots.txt, until it is known whether another takes its place."""
+
+    def __init__(self, request: AsgiRequest) -> None:
+        self._request = request
+        self._kept: list[Message] | None = []
+        self._body = bytearray()
+
+    async def send(self, message: Message) -> None:
+        request, kept, file = self._request, self._kept, self._request.apps_robots_txt
+        if kept is None or not (kept or message["type"] == "http.response.start"):
+            return await (asyncio.sleep(0) if request.is_ours else request.send_tagged(message))
+        kept.append(message if kept else {**message, "headers": list(message.get("headers", ()))})
+        self._body += message.get("body", b"")
+        head = kept[0]["status"], [(n.decode("latin-1"), v.decode("latin-1")) for n, v in kept[0]["headers"]]
+        if (kept[1:] and not message.get("more_body")) or file.has_enough(*head, len(self._body)):
+            self._kept = None
+            if own := await run_async(file.replacement(*head, bytes(self._body))):
+                request.is_ours = True
+                return await _send_own(own, request.send_tagged)
+            for each in kept:
+                await request.send_tagged(each)
+        return None
 
 
 def _may_hold(headers: list[tuple[bytes, bytes]], framework: Framework) -> bool:
@@ -223,7 +250,7 @@ def _running_loop() -> asyncio.AbstractEventLoop | None:
 
 
 async def _send_own(response: Response, send: Send) -> None:
-    headers = [(name.lower().encode(), value.encode()) for name, value in response.headers]
+    headers = [(name.lower().encode(), value.encode("latin-1")) for name, value in response.headers]
     await send({"type": "http.response.start", "status": response.status, "headers": headers})
     if not isinstance(response.body, bytes):
         for chunk in response.body:

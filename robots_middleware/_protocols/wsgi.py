@@ -1,6 +1,8 @@
 """WSGI."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import ExitStack
+from itertools import chain
 from types import GeneratorType
 from typing import TYPE_CHECKING, Any
 
@@ -14,8 +16,8 @@ from .._plumbing.request import (
     in_progress,
     is_sync_worker,
     raw_path_in,
+    replace_header_in,
     replace_query_in,
-    replace_referer_in,
     serving,
 )
 from .._plumbing.response_end import ResponseEnd, size_in
@@ -50,8 +52,8 @@ class WsgiRequest(Request):
         self.query = query
         replace_query_in(self.native, query)
 
-    def replace_referer(self, referer: str) -> None:
-        replace_referer_in(self.native, referer)
+    def replace_header(self, name: str, value: str) -> None:
+        replace_header_in(self.native, name, value)
 
     def connection(self) -> Hashable:
         return connection_in(self.native)
@@ -80,7 +82,6 @@ def translate(environ: "WSGIEnvironment") -> Request:
 class WsgiMiddleware:
     def __init__(self, app: "WSGIApplication", policy: Policies, framework: Framework) -> None:
         self.app = app
-        framework.app = framework.app or self
         self._robots_hosts = attach(policy, framework)
 
     def __call__(self, environ: "WSGIEnvironment", start_response: "StartResponse") -> Iterable[bytes]:
@@ -122,7 +123,9 @@ class WsgiMiddleware:
         token = serving.set(request)
         in_progress.append(None)
         try:
-            if own is None:
+            if request.apps_robots_txt:
+                body = _adding_to_robots_txt(self.app, request, start_tagged)
+            elif own is None:
                 body = self.app(environ, start_tagged)
             else:
                 request.is_ours = True
@@ -144,6 +147,37 @@ class WsgiMiddleware:
         if request.end or not request.is_too_late_for_tags or type(body) is GeneratorType:
             return _Body(body, request, lambda: held.release() if held else None)
         return body
+
+
+def _adding_to_robots_txt(app: "WSGIApplication", request: Request, start_response: Any) -> Iterable[bytes]:
+    """Reads the start of the app's answer to robots.txt, until it is known whether another takes its place."""
+    file, kept, started = request.apps_robots_txt, bytearray(), list[Any]()
+
+    def keep_start(status: str, headers: Headers, exc_info: Any = None) -> Any:
+        started[:] = status, list(headers)
+        return kept.extend
+
+    with ExitStack() as cleanup:
+        body = app(request.native, keep_start)
+        cleanup.callback(getattr(body, "close", lambda: None))
+        for chunk in (rest := iter(body)):
+            kept += chunk
+            if started and file.has_enough(int(started[0][:3]), started[1], len(kept)):
+                break
+        if own := run(file.replacement(int(started[0][:3]), started[1], bytes(kept))):
+            request.is_ours = True
+            start_response(own.status_line, own.headers)
+            return [own.body]
+        start_response(*started)
+        return _Resumed(chain([bytes(kept)], rest), cleanup.pop_all().close)
+
+
+class _Resumed:
+    def __init__(self, chunks: Iterator[bytes], close: Callable[[], object]) -> None:
+        self._chunks, self.close = chunks, close
+
+    def __iter__(self) -> Iterator[bytes]:
+        return self._chunks
 
 
 class _HeldStart:

@@ -55,8 +55,9 @@ def with_costly_rules(text: str, patterns: Sequence[str]) -> str:
 
 
 def _checks_ads(name: str) -> bool:
+    """One that follows `*` is not spared, or giving it a group would open these URLs to it."""
     entry = catalogue().get(name)
-    return bool(entry and is_ad_or_store_crawler(entry.bot))
+    return bool(entry and entry.ignores_star and is_ad_or_store_crawler(entry.bot))
 
 
 def _with_rules(group: Sequence[Line], agents: Set[Line], rules: Sequence[str]) -> str:

@@ -1,6 +1,6 @@
 """What an adapter tells the engine about its app."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
@@ -25,14 +25,10 @@ class Framework:
     editor: Any = None
     # The prefix that the app is served under, if its own settings say so.
     mount = ""
-    # The whole app, with all the middleware that we know of, and its protocol. None for a policy on its own.
-    app: Any = None
-    is_asgi = False
-    # The server's event loop, and what the app's lifespan leaves for its requests, once an ASGI adapter has seen them.
+    # The server's event loop, once an ASGI adapter has seen it.
     loop: "AbstractEventLoop | None" = None
-    state: Mapping[str, Any] = {}
-    # Whether the app has been seen to serve a robots.txt of its own.
-    has_served_robots_txt = False
+    # The top-level package that the app was made in, if it says so.
+    package = ""
 
     def __init__(self) -> None:
         self.forget_marks()
@@ -91,15 +87,7 @@ class Framework:
     def on_result(self, request: Request, result: object) -> None:
         """Told of a marked view's result, which the route's view may pass on."""
 
-    # For asking the app, and running the user's callables
-
-    def entry(self, loop: "AbstractEventLoop | None") -> tuple[Any, bool]:
-        """Where a request from a stranger would enter the app, and whether that speaks ASGI."""
-        return self.app, self.is_asgi
-
-    def accepted_host(self, host: str) -> str:
-        """This host or, if the app is known to turn it away, one that it answers on."""
-        return host
+    # For running the user's callables
 
     def context(self, origin: str, mount: str) -> AbstractContextManager[Any]:
         """Entered on the thread that runs the callables."""

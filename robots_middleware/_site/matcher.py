@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from .._plumbing.request import lazy
 from .._plumbing.responses import digest
-from ..robots_txt._compose import Part, compose, may_inherit
+from ..bots._catalogue import catalogue
+from ..robots_txt._compose import Part, compose, has_rules_for_everyone, may_inherit
+from ..robots_txt._document import RobotsTxt
 from ..robots_txt._group import Group
 from ..robots_txt._lines import SITEMAP, read_lines
 from ..robots_txt._sections import Section, Sections
+from .staging_rules import with_staging_rules
 
 if TYPE_CHECKING:
     from ..tags._hidden import HiddenPages
@@ -44,8 +47,6 @@ class Matcher:
 
     def search_sections(self) -> Iterator[Section]:
         """The section of `*`, and those of the search engines that the file names."""
-        from ..bots._catalogue import catalogue
-
         yield self.sections.everyone
         for name, entry in catalogue().items():
             if entry.bot.purpose == "search" and name in self.sections.by_token:
@@ -63,9 +64,12 @@ class ServedMatcher(Matcher):
         refuses: bool,
         throttles: bool,
         costly: Sequence[str] = (),
+        base: RobotsTxt | None = None,
     ) -> None:
-        """`costly` are the patterns to disallow on top of the parts."""
+        """`costly` are the patterns to disallow on top of the parts. `base` is the app's own file."""
         self.parts = parts
+        # If not, it is added to any robots.txt that the app has. What staff save in the editor does not change that.
+        self.is_whole_file = any(map(has_rules_for_everyone, parts))
         # From the editor: the host that these rules are special to, if any, and the pages that are hidden there.
         self.host = ""
         self.hidden: HiddenPages | None = None
@@ -77,17 +81,21 @@ class ServedMatcher(Matcher):
         if costly:
             from .costly_rules import with_costly_rules
 
-            self.stated = stated = ServedMatcher(parts, indexable=indexable, refuses=refuses, throttles=throttles)
+            self.stated = stated = ServedMatcher(
+                parts, indexable=indexable, refuses=refuses, throttles=throttles, base=base
+            )
             self.text = with_costly_rules(stated.text, costly)
         else:
-            self.text = compose(parts, sitemaps=indexable)
+            self.text = compose(parts, sitemaps=indexable, fallbacks=_fallbacks, base=base)
+            self.text = self.text if indexable else with_staging_rules(self.text)
         self.version = digest(self.text.encode())
         lines = read_lines(self.text.encode())
         self.sitemap_urls = {line.value for line in lines if line.kind == SITEMAP}
         self.licence_urls = [line.value for line in lines if line.key.lower() == "license"]
         sections = Sections(lines, routed=True)
         if refuses and any(isinstance(part, Group) and may_inherit(part) for part in parts):
-            as_written = compose(parts, sitemaps=False, inherit_by_default=False)
+            as_written = compose(parts, sitemaps=False, inherit_by_default=False, fallbacks=_fallbacks)
+            as_written = as_written if indexable else with_staging_rules(as_written)
             sections.as_written = Sections(read_lines(as_written.encode()), routed=True)
         star_matters = (refuses and sections.everyone.restricts) or (throttles and bool(sections.by_token.delays))
         super().__init__(sections, long_tail=star_matters or bool(costly))
@@ -102,3 +110,7 @@ class ServedMatcher(Matcher):
 
     def hidden_marks(self, target: str) -> "Marks":
         return self.hidden.marks_at(target) if self.hidden else ()
+
+
+def _fallbacks(name: str) -> Sequence[str]:
+    return entry.fallback if (entry := catalogue().get(name)) else ()

@@ -1,17 +1,42 @@
 """An app's routes as plain values, for sitemaps and tools."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date
+from types import FunctionType
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from .._plumbing.errors import log
 from .._plumbing.patterns import PatternIndex
-from ..tags._marks import Marks
+from .._plumbing.urls import PATH_DELIMITERS, percent_encode
+from ..tags._marks import Level, Marks, layers_of
 from ..tags._merge import bears_on_indexing
 
 # From a route's arguments and the mount prefix to its public path or URL.
 Reverse = Callable[[Mapping[str, Any], str], str]
+
+
+BEHIND_A_LOGIN = "it is behind a login"
+# Their decorators let only those who are logged in reach a view.
+_LOGIN_MODULES = (
+    *("django.contrib.auth.decorators", "starlette.authentication"),
+    *("flask_login", "flask_security", "flask_httpauth", "flask_jwt_extended"),
+)
+
+
+def path_pattern(literals: Iterable[str]) -> str:
+    """The pattern for a route that has an argument between each of these pieces of text and the next."""
+    return "*".join(percent_encode(literal, PATH_DELIMITERS) for literal in literals) + "$"
+
+
+def has_login_decorator(view: object) -> bool:
+    """One of a known library's, or one of the site's own that has the usual name."""
+    return any(
+        layer.__globals__.get("__name__", "").startswith(_LOGIN_MODULES)
+        or "login_required" in layer.__code__.co_qualname.split(".")[:-1]
+        for layer in layers_of(view)
+        if isinstance(layer, FunctionType)
+    )
 
 
 class Listing(NamedTuple):
@@ -35,17 +60,18 @@ class Route(NamedTuple):
     # None if it cannot be listed: it does not answer GET, or is a mounted app.
     reverse: Reverse | None
     takes_arguments: bool
-    # Why `discover=True` does not even ask for it, if it is plainly no page.
-    unfit: str | None = None
-    # The installed packages that its view, or an include above it, comes from. Empty for a project's own files.
-    packages: frozenset[str] = frozenset()
+    # Why @in_sitemap on a router above it leaves it out, if it does.
+    unlisted: str | None = None
+    # Where its view, and any include or blueprint above it, was written.
+    modules: tuple[str | None, ...] = ()
     # This route in each language, itself included.
     translations: Mapping[str, Reverse] | None = None
 
     @property
     def listing(self) -> Listing | None:
         """What @in_sitemap was given."""
-        given = (mark.listing for mark in reversed(self.marks) if isinstance(mark.listing, Listing))
+        marks = (mark for mark in reversed(self.marks) if mark.level > Level.ROUTER or not self.unlisted)
+        given = (mark.listing for mark in marks if isinstance(mark.listing, Listing))
         return next(given, None) if self.reverse else None
 
 

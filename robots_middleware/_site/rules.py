@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from .._plumbing.errors import PolicyError, log
-from ..robots_txt._compose import check_parts
+from ..robots_txt._compose import check_intent, check_parts
 from .matcher import Edits, ServedMatcher
 
 # How long robots.txt waits for rules before it answers 503, and how long a callable may take.
@@ -19,7 +19,7 @@ class RuleSource:
         self.callable = rules if callable(rules) else None
         if isinstance(rules, list | tuple) and any(map(callable, rules)):
             raise PolicyError("rules: a callable must stand alone; have it return the fixed groups too")
-        self.fixed = None if self.callable else self.compile(check_parts(rules))
+        self.fixed = None if self.callable else self.compile(check_intent(check_parts(rules)))
         if self.callable:
             from .._plumbing.reloading import Reloading
 
@@ -36,6 +36,6 @@ class RuleSource:
             except PolicyError as error:
                 log.error("The edited rules are left out: %s", error)
                 edited = self.compile(matcher.parts)
-            edited.host, edited.hidden = edits.host, edits.hidden
+            edited.host, edited.hidden, edited.is_whole_file = edits.host, edits.hidden, matcher.is_whole_file
             known = matcher.edited[edits.host] = edits, edited
         return known[1]

@@ -6,7 +6,7 @@ from .._plumbing import clock
 from .._plumbing.request import Imagined, Request
 from .._plumbing.urls import UNKNOWN_ORIGIN
 from .._plumbing.waiting import Steps
-from ..robots_txt._compose import check_parts
+from ..robots_txt._compose import check_intent, check_parts
 from .framework import Framework
 from .matcher import ServedMatcher
 from .settings import SiteSettings
@@ -47,4 +47,4 @@ def load_rules(
         framework.reader(loop, settings.origin, lambda reason, what: None).drain(
             settings.rules.callable, returned.extend
         )
-    return settings.rules.compile(check_parts(returned))
+    return settings.rules.compile(check_intent(check_parts(returned)))

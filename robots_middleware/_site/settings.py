@@ -13,14 +13,12 @@ class SiteSettings:
     # With a store, the `SharedRefreshes` through which other processes' calls of refresh() arrive.
     shared_refreshes: Any = None
 
-    def __init__(self, origin: Any, tags: Any, indexable: Any, ttl: Any, package: str) -> None:
+    def __init__(self, origin: Any, tags: Any, indexable: Any, ttl: Any) -> None:
         self.origin = None if origin is None else check_origin(origin)
         self.tags = TagTable({} if tags is None else tags)
         self.indexable = check_bool(indexable, "indexable")
         self.ttl = check_number(ttl, "ttl", 0)
         # Whether a response that never meets the middleware, such as a static file, could be missing a tag.
         self.tags_any_response = bool(not self.indexable or self.tags.by_pattern or self.tags.by_media_type)
-        # The top-level package that made the policy. Its routes are the site's own, even if it is installed.
-        self.package = package
         # When this process last called refresh(), by the name of the source. The empty name stands for everything.
         self.refreshed_at: dict[str, float] = {}

@@ -43,10 +43,6 @@ class Site:
 
         return (yield from latest_rules(self.settings, self.framework, request, patience))
 
-    def states_no_rules(self, matcher: ServedMatcher) -> bool:
-        """If so, and the app has a robots.txt of its own, that one counts."""
-        return not (matcher.parts or self.settings.rules.callable)
-
     # Tags
 
     def marks_met(self, request: Request, content_type: str, route_marks: Marks) -> Marks:

@@ -9,7 +9,7 @@ from .._plumbing.urls import normal_target, target_of
 from .._site.matcher import Matcher
 from ..robots_txt._document import RobotsTxt, named
 from ..robots_txt._lines import MAX_FILE_BYTES, SITEMAP
-from .crawling.client import ACCEPT, follow, is_redirect, over_the_network
+from .crawling.client import ACCEPT, Answer, GetEach, follow, is_redirect, over_the_network
 from .crawling.markup import Markup, bytes_wanted
 from .crawling.sitemap_files import is_on, read_all
 from .explanation import Explanation, explain_rules
@@ -88,22 +88,31 @@ def get(url: str, limit: Limit) -> Fetched:
     return fetch(url, limit=limit, timeout=TIMEOUT, headers={"Accept": ACCEPT})
 
 
-def from_site(origin: str) -> FileTarget:
-    """Statuses and redirects mean what RFC 9309 says they do, and 429 what Google says."""
-    source = f"{origin}/robots.txt"
+def from_site(origin: str, get_each: GetEach | None = None, mount: str = "") -> FileTarget:
+    """Statuses and redirects mean what RFC 9309 says they do, and 429 what Google says.
+
+    `get_each` reaches an app in this process, which cannot follow a redirect to another origin.
+    """
+    source = f"{origin}{mount}/robots.txt"
+
+    def answer_to(url: str) -> Answer:
+        return next(iter(get_each([url], MAX_FILE_BYTES + 1))) if get_each else get(url, MAX_FILE_BYTES + 1)
 
     def without_file(cause: str, *, allows: bool) -> FileTarget:
         return FileTarget(named(b"", source), origin, NoFile(cause, allows))
 
     try:
-        _, response = follow(lambda url: get(url, MAX_FILE_BYTES + 1), source, MAX_REDIRECTS, lambda url: True)
+        last, response = follow(answer_to, source, MAX_REDIRECTS, lambda url: not get_each or is_on(url, origin))
     except OSError as error:
         return without_file(f"cannot be fetched ({error})", allows=False)
-    assert isinstance(response, Fetched)
+    if not isinstance(response, Fetched):
+        return without_file(f"fails ({response!r:.200})", allows=False)
     if 200 <= response.status < 300:
         return FileTarget(named(response.body, source), origin)
     if response.status == 429:
         return without_file("answers 429, which Google treats as a server error", allows=False)
     if is_redirect(response):
+        if get_each and not is_on(last, origin):
+            return without_file(f"redirects to {last:.200}, which was not read", allows=True)
         return without_file(f"redirects more than {MAX_REDIRECTS} times", allows=True)
     return without_file(f"answers {response.status}", allows=response.status < 500)

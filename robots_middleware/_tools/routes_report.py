@@ -1,12 +1,11 @@
 """What the policy does to each route of an app."""
 
 from collections import Counter
+from importlib.metadata import packages_distributions
 from typing import NamedTuple
 
 from .._plumbing.request import below_mount
-from .._plumbing.urls import routed
 from .._site.routes import Route
-from ..sitemap._collect import why_not_asked
 from ..sitemap._exclusion import exclusion
 from .explanation import sample
 from .site_view import SiteView
@@ -22,8 +21,6 @@ class RouteReport(NamedTuple):
     left_out: str | None
     # False for a route of a framework or another installed package.
     own: bool
-    # What it answered when discovery asked for it, such as "200 text/html". None if it was not asked.
-    answer: str | None
     # Whether its URLs, or those with some queries, are costly.
     costly: bool
     # Whether a tag pattern matches some of its URLs, and `tags` leaves that one out.
@@ -52,26 +49,21 @@ def _may_be_costly(view: SiteView, route: Route) -> bool:
     return bool(costly and any(costly._covers(target + query) for query in [*queries, "?q"]))
 
 
-def report_routes(view: SiteView, agent: str) -> list[RouteReport]:
-    table, excluded = view.route_table, exclusion(view.site, view.published, view.mount)
-    if view.has_sitemap and view.settings.sitemap._discover:
-        view.build()  # A stored sitemap does not say what each page answered.
-    answers = view.cached_sitemap.renewal.discovery.answers
-    answered = {
-        table.place_of(below_mount(view.mount, routed(path)), view.host): each for path, each in answers.items()
-    }
+def report_routes(view: SiteView, agent: str, own_package: str) -> list[RouteReport]:
+    table, excluded = view.route_table, exclusion(view.site, view.matcher, view.mount)
+    # The app's own package may be installed too.
+    installed = packages_distributions().keys() - {own_package, view.site.framework.package}
     paths = (below_mount(view.mount, target.partition("?")[0]) for target in view.listed_targets)
     counts = Counter(table.place_of(path, view.host) for path in paths)
-    section, reports = view.published.group_for(agent).section, []
+    section, reports = view.matcher.group_for(agent).section, []
     for place, route in enumerate(table.routes):
         target = view.mount + sample(route.pattern)
         rule = section.winner(target)
         allowed, line = (rule.allow, rule.line.statement()) if rule else (True, None)
-        unfit = why_not_asked(view.plan, route) if view.settings.sitemap._discover else None
-        answer = answered.get(place)
-        why = excluded.reason(target) or (answer and answer.left_out) or unfit or "no source gives it"
+        is_on_a_listed_router = any(mark.listing for mark in route.marks)
+        why = excluded.reason(target) or (is_on_a_listed_router and route.unlisted) or "no source gives it"
         left_out = None if counts[place] else why if view.has_sitemap else "the site has no sitemap"
-        own = not route.packages - {view.settings.package}
+        own = installed.isdisjoint((module or "").partition(".")[0] for module in route.modules)
         tags = tuple(map(str, view.route_tags(route, view.matcher)))
         reports.append(
             RouteReport(
@@ -82,7 +74,6 @@ def report_routes(view: SiteView, agent: str) -> list[RouteReport]:
                 counts[place],
                 left_out,
                 own,
-                answer and answer.summary,
                 _may_be_costly(view, route),
                 _has_other_tags(view, route),
             )

@@ -11,10 +11,10 @@ from typing import Any
 from urllib3 import HTTPHeaderDict, HTTPResponse
 
 from .._plumbing.fetch import USER_AGENT, Fetched, Limit
-from .._plumbing.in_process import Get, Reply, get_asgi, get_wsgi
 from .._plumbing.reloading import Progress
 from .._plumbing.waiting import start
 from .crawling.client import ACCEPT
+from .in_process import Get, Reply, get_asgi, get_wsgi
 
 TIMEOUT = 10
 LIFESPAN_SECONDS = 60

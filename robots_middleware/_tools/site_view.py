@@ -1,7 +1,8 @@
 """One site, as the tools and the editor examine it."""
 
+import os
 from asyncio import AbstractEventLoop
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from .._engine.engine import Engine
@@ -9,7 +10,6 @@ from .._plumbing.reloading import Progress
 from .._plumbing.urls import UNKNOWN_ORIGIN, host_of, routed, target_of
 from .._plumbing.waiting import run
 from .._site.matcher import ServedMatcher
-from .._site.own_robots_txt import as_published
 from .._site.routes import Route, RouteTable
 from .._site.rules import RULES_PATIENCE
 from .._site.rules_function import load_rules
@@ -41,7 +41,7 @@ class SiteView:
         return loop if loop and loop.is_running() else None
 
     @cached_property
-    def _in_code(self) -> ServedMatcher:
+    def in_code(self) -> ServedMatcher:
         rules = self.settings.rules
         return rules.fixed or rules.reloading.load_now(
             lambda: load_rules(self.settings, self.site.framework, self.mount, self._loop)
@@ -49,7 +49,7 @@ class SiteView:
 
     @cached_property
     def matcher(self) -> ServedMatcher:
-        site, in_code = self.site, self._in_code
+        site, in_code = self.site, self.in_code
         if not site.framework.editor:
             return in_code
         request = site.imagine("/", "", self.mount, self.host)
@@ -59,36 +59,47 @@ class SiteView:
             raise RuntimeError("the edited rules cannot be read from the database")
         return matcher
 
-    @cached_property
-    def published(self) -> ServedMatcher:
-        """The rules that crawlers read. They are the app's own, if it has a robots.txt and the policy states none."""
-        return as_published(self.site, self.matcher, self.asking_origin, self.mount, self._loop)
-
-    @cached_property
-    def published_without_edits(self) -> ServedMatcher:
-        return as_published(self.site, self._in_code, self.asking_origin, self.mount, self._loop)
-
     @property
-    def asking_origin(self) -> str:
-        scheme = (self.settings.origin or "https").partition("://")[0]
-        return f"{scheme}://{self.host or 'localhost'}"
+    def origin(self) -> str:
+        """The one on which a crawl asks the app."""
+        key = self.site.host_key
+        return self.settings.origin or f"https://{self.host or key.replace('*', 'www' * (key != '*')) or 'localhost'}"
 
     @cached_property
     def route_table(self) -> RouteTable:
         return self.site.framework.table()
+
+    @cached_property
+    def apps_robots_txt(self) -> bool | None:
+        """Whether the app has a file that the policy's lines are added to. None if we cannot see its routes.
+
+        Reading it would run a view, so what is said from the policy alone does not cover it.
+        """
+        framework = self.site.framework
+        if self.in_code.is_whole_file:
+            return False
+        if not framework.knows_routes:
+            return None
+        in_folders = (os.path.isfile(os.path.join(folder, "robots.txt")) for folder in framework.root_directories())
+        return any(in_folders) or any(
+            "robots.txt" in route.template.replace("\\", "") for route in self.route_table.routes
+        )
+
+    def note_apps_robots_txt(self, note: Callable[[str], object]) -> None:
+        if self.apps_robots_txt is not False:
+            which = "The app's own robots.txt" if self.apps_robots_txt else "Any robots.txt of the app's own"
+            note(f"{which} was not read. `check --fetch` reads it, and so does any command on the running site's URL.")
 
     @property
     def has_sitemap(self) -> bool:
         return self.settings.indexable and self.plan.exists()
 
     def robots_txt(self) -> str:
-        return self.engine.files.robots_txt(self.published, self.settings.origin, self.mount)
+        return self.engine.files.robots_txt(self.matcher, self.settings.origin, self.mount)
 
     @cached_property
     def cached_sitemap(self) -> CachedSitemap:
-        sitemap = CachedSitemap(self.plan, self.mount, self.matcher.host)
-        sitemap.renewal.asking_origin = self.settings.origin or self.asking_origin
-        return sitemap
+        return CachedSitemap(self.plan, self.mount, self.matcher.host)
 
     def new_build(self, progress: Progress) -> Build:
         return self.cached_sitemap.new_build(self.matcher, self._loop, progress)
@@ -107,13 +118,6 @@ class SiteView:
             self._snapshot = None if stored and stored.has_failures else stored
         yield from (self._snapshot or self.build()[0]).urls()
 
-    def _discover_all(self, paths: list[str]) -> list[str]:
-        """A page that our own tags hide counts too. It is not asked for, and neither is a disallowed one."""
-        excluded = exclusion(self.site, self.published, self.mount)
-        hidden = [path for path in paths if excluded.reason(routed(path))]
-        discover = self.cached_sitemap.renewal.discoverer(self._loop, Progress(), self.cached_sitemap.last)
-        return [*hidden, *discover([path for path in paths if path not in hidden])]
-
     def offered_urls(self) -> Iterator[str]:
         """All that the sources give, with those that the policy hides."""
         nothing = Exclusion(lambda target: False, lambda target: None)
@@ -123,7 +127,7 @@ class SiteView:
         names = self.plan.source_names()
         for name in names:
             builder.begin(name)
-            collect(self.plan, builder, name, self.mount, self._loop, self._discover_all)
+            collect(self.plan, builder, name, self.mount, self._loop)
             builder.end()
         return builder.finish(names, Fingerprint(""), {}).urls()
 
@@ -139,7 +143,7 @@ class SiteView:
         if not self.settings.indexable:
             sources.append(("indexable=False", "noindex, nofollow"))
         listed, note = self._membership(request.target()) if sitemap else (None, "not built")
-        return explain_rules(self.published, url, request.target(), agent)._replace(
+        return explain_rules(self.matcher, url, request.target(), agent)._replace(
             refused=decision.refused,
             costly=decision.costly,
             tags=decision.tags,
@@ -151,7 +155,7 @@ class SiteView:
     def _membership(self, target: str) -> tuple[bool | None, str]:
         if not self.has_sitemap:
             return False, "the site has no sitemap"
-        if reason := exclusion(self.site, self.published, self.mount).reason(target):
+        if reason := exclusion(self.site, self.matcher, self.mount).reason(target):
             return False, reason
         try:
             return (True, "") if target in self.listed_targets else (False, "no source gives it")

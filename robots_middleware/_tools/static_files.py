@@ -15,11 +15,16 @@ from .site_view import SiteView
 
 def refuse_to_overwrite_rules(view: SiteView, directory: Path) -> None:
     """The robots.txt in the directory may be one that the owner wrote, and the only copy of its rules."""
+    if view.apps_robots_txt:
+        raise PolicyError(
+            "--out: the app serves a robots.txt of its own, whose lines the static file would lack; "
+            "save them as a file, and add that to the policy as rules=Path(...)"
+        )
     path = directory / "robots.txt"
     if not path.is_file() or path.read_bytes() == view.robots_txt().encode():
         return
     existing = read_file(path)
-    for part in view.published.parts:
+    for part in view.matcher.parts:
         if isinstance(part, RobotsTxt):
             is_from_a_file = "_source" in vars(part) and os.path.isfile(part._source)
             if path.samefile(part._source) if is_from_a_file else part.render() == existing.render():
@@ -28,7 +33,7 @@ def refuse_to_overwrite_rules(view: SiteView, directory: Path) -> None:
                     "move that file out of the directory, or give another"
                 )
     has_rules = any(line.value for block in existing._sections.blocks for line in block.rules)
-    if has_rules and view.site.states_no_rules(view.published):
+    if has_rules and not view.matcher.parts:
         raise PolicyError(
             f"--out: {path} has rules, and the policy states none, so they would be lost; "
             "move the file and give it as rules=Path(...), or delete it"

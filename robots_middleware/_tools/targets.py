@@ -60,7 +60,7 @@ def _open_reference(reference: re.Match[str], host: str, mount: str) -> AppTarge
     if len(apps) == 1:
         return AppTarget(apps.popitem()[1], host=host, mount=mount)
     knows_app = not any(isinstance(engine.site.framework, NoApp) for engine in alone.hosts.by_host.values())
-    if not knows_app and (_registry.has_marks or any(settings.sitemap._discover for settings in policies)):
+    if not knows_app and _registry.has_marks:
         alone.lacks_app = (
             f"{reference[0]} does not know the app's routes and marks; give the app, as in {reference[1]}:app"
         )
@@ -77,6 +77,12 @@ def _sites_in(candidate: object) -> list[Site]:
     except Exception:
         # A module holds all sorts of things, such as proxies that raise outside a request.
         return []
+
+
+def import_target(text: str) -> Any:
+    """None unless it is of the form module:attribute."""
+    reference = _REFERENCE.fullmatch(text)
+    return reference and _import(reference)
 
 
 def _import(reference: re.Match[str]) -> Any:

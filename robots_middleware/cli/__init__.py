@@ -12,7 +12,7 @@ from .._plumbing.errors import PolicyError, log
 from .._tools.changes.lock_file import DEFAULT_NAME as LOCK_NAME
 from .._tools.export.servers import SERVERS
 from ..sitemap._options import ENDPOINT
-from . import _changes, _check, _commands, _export, _logs
+from . import _changes, _check, _commands, _export, _logs, _pages
 from ._output import Output
 
 _TARGET_HELP = "a robots.txt file, - for standard input, a site's URL, or module:attribute naming an app or a policy"
@@ -65,6 +65,8 @@ def add_commands(parser: argparse.ArgumentParser, *, with_target: bool) -> Any:
     check.add_argument("--crawl", action="store_true", help="do that, and follow links from the home page")
     check.add_argument("--limit", type=_whole_number, default=500, metavar="N", help="the most URLs (500); 0 for all")
     check.add_argument("--csv", action="store_true", help="print a row for each finding")
+    pages = command(_pages.pages)
+    pages.add_argument("--limit", type=_whole_number, default=0, metavar="N", help="the most URLs; 0 for all (0)")
     routes = command(_commands.routes)
     routes.add_argument("--agent", default="Googlebot", metavar="NAME", help="(Googlebot)")
     routes.add_argument("--own", action="store_true", help="leave out the routes of frameworks and installed packages")
@@ -89,6 +91,7 @@ def add_commands(parser: argparse.ArgumentParser, *, with_target: bool) -> Any:
     diff.add_argument("old", metavar="OLD", default=LOCK_NAME, help=f"a lock file, or {_TARGET_HELP}", **optional)
     diff.add_argument("new", metavar="NEW", help="the same", **optional)
     diff.add_argument("--urls", metavar="FILE", help="count the affected URLs among these, one a line")
+    diff.add_argument("--url", action="append", default=[], help="ask a running site for this page's tags; repeatable")
     export = command(_export.export)
     export.add_argument("--to", required=True, type=str.lower, choices=SERVERS)
     export.add_argument("--out", required=True, metavar="DIR")

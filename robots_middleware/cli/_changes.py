@@ -29,7 +29,11 @@ def diff(options: Namespace, output: Output) -> int:
     if options.old == new == "-":
         raise PolicyError("only one side can be standard input")
     urls = None if options.urls is None else _read_urls(options.urls)
-    changes = sides.diff(options.old, new, output.note_once, host=options.host, mount=options.mount, urls=urls)
+    for url in options.url:
+        check_url(url)
+    changes = sides.diff(
+        options.old, new, output.note_once, host=options.host, mount=options.mount, urls=urls, to_ask=options.url
+    )
     output.data([change.as_data() for change in changes])
     for change in changes[:MOST_SHOWN]:
         output.line(str(change))

@@ -58,6 +58,8 @@ def test(options: Namespace, output: Output) -> int:
         check_url(url)
     with _opened(options) as target:
         results = [[target.explain(url, agent) for agent in options.agent or MAJOR_BOTS] for url in options.urls]
+        for url in options.urls if isinstance(target, AppTarget) else ():
+            _app(target, options).view(url).note_apps_robots_txt(output.note_once)
     if isinstance(target, FileTarget):
         results = list(map(target.with_live_tags, results))
     elif not (target.hosts.only or target.host) and any(url.startswith("/") for url in options.urls):
@@ -85,12 +87,13 @@ def _as_data(explanation: Explanation) -> dict[str, Any]:
 def routes(options: Namespace, output: Output) -> int:
     """List each route with its crawl verdict, its tags and its URLs in the sitemap."""
     with _opened(options) as target:
-        reports = report_routes(_app(target, options).view(), options.agent)
+        view, module = _app(target, options).view(), str(options.target).partition(":")[0]
+        reports = report_routes(view, options.agent, module.partition(".")[0])
+        view.note_apps_robots_txt(output.note_once)
     if not reports:
         raise PolicyError("no routes are known; give a Starlette, FastAPI, Flask or Django app")
     reports = [report for report in reports if report.own or not options.own]
     output.data([report._asdict() for report in reports])
-    was_asked = any(report.answer for report in reports)
     any_costly = any(report.costly for report in reports)
     rows = [
         [
@@ -98,12 +101,11 @@ def routes(options: Namespace, output: Output) -> int:
             "allowed" if r.allowed else "disallowed",
             ", ".join([*r.tags, *["(depends on the URL)"] * r.tags_vary]) or "-",
             counted(r.sitemap_urls, "URL") if r.sitemap_urls else f"- ({r.left_out})",
-            *([r.answer or "-"] if was_asked else []),
             *(["costly" if r.costly else "-"] if any_costly else []),
         ]
         for r in reports
     ]
-    output.table(["route", options.agent, "tags", "sitemap", *["answers"] * was_asked, *["budget"] * any_costly], rows)
+    output.table(["route", options.agent, "tags", "sitemap", *["budget"] * any_costly], rows)
     return 0
 
 

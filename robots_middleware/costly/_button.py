@@ -41,14 +41,14 @@ def has_pass(request: Request) -> bool:
     press: _pass.Press | None = request.press
     if press and _pass.is_pass(press.pass_text, request.user_agent):
         if _is_from_our_page(request):
-            request.replace_referer(press.referer)
+            request.replace_header("referer", press.referer)
         request.more_headers = [*request.more_headers, _pass.set_cookie(_pass.NAME, press.pass_text)]
         return True
     if not _pass.is_pass(_pass.cookie_in(request, _pass.NAME), request.user_agent):
         return False
     if (kept := _pass.cookie_in(request, _referer_cookie(request))) is not None:
         with suppress(ValueError):
-            request.replace_referer(_pass.unpack(kept))
+            request.replace_header("referer", _pass.unpack(kept))
     return True
 
 

@@ -24,6 +24,8 @@ from ._saved_state import State
 # Sign 1: the threads have hardly rested for this long, and for this many answers. People who arrive at random keep a
 # worker at 60% load busy for a shorter run than that, and ten tabs or one slow page are far fewer answers.
 _BUSY_SECONDS, _BUSY_ANSWERS = 15.0, 50
+# One very slow page is no flood, although others queue behind it.
+_MOST_FOR_AN_ANSWER = 1.0
 # A second of rest undoes this many of work, so the threads must be over 80% busy.
 _WORTH_OF_REST = 4
 # A process that uses this share of a core has no more to give, whatever its threads seem to be doing.
@@ -172,7 +174,7 @@ class Overload:
         """Sign 1. The time since the last answer is taken to have been as busy as this request's thread was."""
         state, times, took = self._state, self._answer_times, now - place.began
         busy = 1 if place.crowd and self._has_a_full_core(now) else took / (took + place.rest) if took else 0
-        state.busy_seconds += (now - times[-1]) * (busy - _WORTH_OF_REST * (1 - busy))
+        state.busy_seconds += min((now - times[-1]) * (busy - _WORTH_OF_REST * (1 - busy)), _MOST_FOR_AN_ANSWER)
         state.busy_answers += 1
         if state.busy_seconds <= 0:
             state.busy_seconds = state.busy_answers = 0

@@ -9,7 +9,6 @@ from .._engine.engine import TEXT_NAMES, Engine
 from .._engine.outer_layer import tag_from_outside
 from .._plumbing.request import MET, Request, serving
 from .._plumbing.waiting import Steps, run, run_async
-from .._site.framework import Framework
 from . import _responses
 from ._project import DjangoFramework, project_hosts
 
@@ -55,11 +54,9 @@ def tag_outer_responses(handler: BaseHandler, translate: Callable[[HttpRequest],
 class WrappedDjango(DjangoFramework):
     """A project behind a plain adapter. The editor belongs to ROBOTS_POLICY, so it plays no part."""
 
-    entry = Framework.entry
-
     def __init__(self, handler: BaseHandler) -> None:
         super().__init__()
-        self.app = self.editor = None
+        self.editor = None
         _watch(handler, self._note_request)
 
     def _note_request(self, native: HttpRequest) -> Steps[Finish]:

@@ -21,9 +21,9 @@ from .._plumbing.request import (
     in_progress,
     is_sync_worker,
     raw_path_in,
+    replace_header_in,
+    replace_header_in_scope,
     replace_query_in,
-    replace_referer_in,
-    replace_referer_in_scope,
     serving,
 )
 from .._plumbing.responses import Response
@@ -31,6 +31,7 @@ from .._plumbing.waiting import run, run_async
 from .._plumbing.wrapping import calling_object
 from . import _responses
 from ._project import project_hosts
+from ._robots_txt import add_to_robots_txt
 
 
 class _DjangoRequest(Request):
@@ -66,10 +67,10 @@ class _DjangoRequest(Request):
             replace_query_in(self.native.META, query)
         vars(self.native).pop("GET", None)
 
-    def replace_referer(self, referer: str) -> None:
-        replace_referer_in(self.native.META, referer)
+    def replace_header(self, name: str, value: str) -> None:
+        replace_header_in(self.native.META, name, value)
         if scope := getattr(self.native, "scope", None):
-            replace_referer_in_scope(scope, referer)
+            replace_header_in_scope(scope, name, value)
         vars(self.native).pop("headers", None)
 
     def connection(self) -> Hashable:
@@ -116,6 +117,8 @@ class RobotsMiddleware:
         in_progress.append(None)
         try:
             response = self.get_response(native) if own is None else _responses.convert(own, request)
+            if request.apps_robots_txt:
+                response = add_to_robots_txt(response, request)
             request.answer = response
             request.response_started()
             if response.streaming:
@@ -143,6 +146,8 @@ class RobotsMiddleware:
                 own = await run_async(own)
             token = serving.set(request)
             response = await self.get_response(native) if own is None else _responses.convert(own, request)
+            if request.apps_robots_txt:
+                response = await sync_to_async(add_to_robots_txt)(response, request)
             request.answer = response
             request.response_started()
             if response.streaming:

@@ -12,7 +12,6 @@ from django.core.signals import setting_changed
 from django.db import connections
 from django.dispatch import receiver
 from django.http import HttpResponseBase
-from django.http.request import split_domain_port, validate_host
 from django.urls import get_script_prefix, set_script_prefix
 from django.utils import translation
 from django.utils.module_loading import import_string
@@ -99,8 +98,7 @@ class DjangoFramework(Framework):
 
     def __init__(self) -> None:
         super().__init__()
-        # Django makes the app from the settings, so `entry` makes one too. By whether it speaks ASGI.
-        self.app, self._handlers = settings, dict[bool, Any]()
+        self.package = str(getattr(settings, "ROOT_URLCONF", "")).partition(".")[0]
         self.mount = settings.FORCE_SCRIPT_NAME or ""
         if apps.is_installed(EDITOR_APP):
             self.editor = import_string(f"{EDITOR_APP}._saved.SavedEdits")()
@@ -139,19 +137,6 @@ class DjangoFramework(Framework):
         from ._routes import all_routes
 
         return all_routes()
-
-    def entry(self, loop: "AbstractEventLoop | None") -> tuple[Any, bool]:
-        from ._asking import handler_for_asking
-
-        is_asgi = loop is not None and not self.must_load_inline()
-        if is_asgi not in self._handlers:
-            self._handlers[is_asgi] = handler_for_asking(is_asgi=is_asgi)
-        return self._handlers[is_asgi], is_asgi
-
-    def accepted_host(self, host: str) -> str:
-        # On a developer's machine, the origin is seldom among them.
-        allowed = settings.ALLOWED_HOSTS or ["localhost"]
-        return host if validate_host(split_domain_port(host)[0], allowed) else str(allowed[0]).lstrip(".")
 
     @contextmanager
     def context(self, origin: str, mount: str) -> Iterator[None]:

@@ -11,8 +11,7 @@ from django.urls import Resolver404, URLResolver, get_resolver
 from django.urls.resolvers import LocalePrefixPattern, RegexPattern, RoutePattern
 from django.utils import translation
 
-from .._site.inventory import ADMIN, CSRF_EXEMPT, LOGIN, installed_packages, path_pattern, unfit_by_path
-from .._site.routes import Reverse, Route
+from .._site.routes import BEHIND_A_LOGIN, Reverse, Route, has_login_decorator, path_pattern
 from ..tags._marks import layers_of, module_of
 from ._tree import Chain, chain_marks, chains, handler_name, view_class
 
@@ -41,15 +40,16 @@ def all_routes() -> list[Route]:
             codes, default = _languages(prefix)
             translations = {code: partial(_reverse, alone, view, code) for code in codes}
             translations["x-default"] = translations[default]
-        marks, unfit, packages = chain_marks(chain, view, "GET"), _unfit(chain), _packages(chain)
+        marks, modules = chain_marks(chain, view, "GET"), _modules(chain)
+        unlisted = BEHIND_A_LOGIN if _needs_login(chain) else None
         takes_arguments = any(link.pattern.regex.groups for link in chain)
         for code in codes:
             with translation.override(code):
                 template, pattern = _spell(chain)
             reverse: Reverse | None = partial(_reverse, alone, view, code) if _answers_get(view) else None
-            accepts, why = partial(_accepts, alone, code), unfit or unfit_by_path(template)
+            accepts = partial(_accepts, alone, code)
             routes.append(
-                Route(template, pattern, accepts, marks, reverse, takes_arguments, why, packages, translations)
+                Route(template, pattern, accepts, marks, reverse, takes_arguments, unlisted, modules, translations)
             )
     return routes
 
@@ -100,23 +100,38 @@ def _accepts(resolver: URLResolver, language: str, path: str, host: str) -> bool
         return False
 
 
-def _packages(chain: Chain) -> frozenset[str]:
+def _modules(chain: Chain) -> tuple[str | None, ...]:
     view = chain[-1].callback
     module = module_of(view_class(view) or view) or ""
     includes = (getattr(link.urlconf_module, "__name__", None) for link in chain[:-1])
-    found = installed_packages(None if module.startswith(_GENERIC_VIEWS) else module, *includes)
-    found |= {"django"} if any(getattr(link, "app_name", None) == "admin" for link in chain) else set()
-    return found - {str(settings.ROOT_URLCONF).partition(".")[0]}
+    return None if module.startswith(_GENERIC_VIEWS) else module, *includes, "django" if _is_admin(chain) else None
 
 
-def _unfit(chain: Chain) -> str | None:
+def _is_admin(chain: Chain) -> bool:
+    return any(getattr(link, "app_name", None) == "admin" for link in chain)
+
+
+def _needs_login(chain: Chain) -> bool:
     view = chain[-1].callback
-    bases = {base.__name__ for base in getattr(view_class(view), "__mro__", ())}
-    if any(getattr(link, "app_name", None) == "admin" for link in chain):
-        return ADMIN
-    if bases & {"LoginView", "LogoutView"}:
-        return LOGIN
-    return CSRF_EXEMPT if getattr(view, "csrf_exempt", False) else None
+    cls = view_class(view)
+    is_the_default = "django.contrib.auth.middleware.LoginRequiredMiddleware" in settings.MIDDLEWARE
+    # These are Django's mixins and Django REST framework's permissions.
+    guards = {each.__name__ for each in getattr(cls, "__mro__", ())}
+    permissions = getattr(view, "initkwargs", {}).get("permission_classes", getattr(cls, "permission_classes", []))
+    # Permissions that are worked out for each request may be anything.
+    guards |= (
+        {getattr(each, "__name__", "") for each in permissions}
+        if isinstance(permissions, list | tuple)
+        else {"IsAuthenticated"}
+    )
+    return bool(
+        _is_admin(chain)
+        or (is_the_default and getattr(view, "login_required", True))
+        or guards & {"AccessMixin", "IsAuthenticated", "IsAdminUser", "DjangoModelPermissions"}
+        or has_login_decorator(view)
+        # method_decorator leaves only the attributes of login_required.
+        or any(hasattr(each, "login_url") for each in (view, getattr(cls, "get", None)))
+    )
 
 
 def _answers_get(view: Any) -> bool:

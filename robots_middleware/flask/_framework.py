@@ -113,7 +113,7 @@ class FlaskFramework(Framework):
         """`around` is what our middleware wraps, if it stands outside the app. Otherwise it goes into `wsgi_app`."""
         super().__init__()
         self._flask, self._views, self._around = app, AppViews.of(app), around
-        self.app = None if around else app
+        self.package = app.import_name.partition(".")[0]
 
     def on_attached(self, hosts: Hosts[Any]) -> None:
         """Middleware that is added later, as WhiteNoise's manual has it, answers some requests outside ours."""
@@ -195,12 +195,6 @@ class FlaskFramework(Framework):
 
         mounted = (mounted_routes(prefix, app and AppViews.of(app)) for prefix, app in self._mounted())
         return [route for routes in (*mounted, routes_of(self._views)) for route in routes]
-
-    def accepted_host(self, host: str) -> str:
-        config, name = self._flask.config, (split_host(host) or (host,))[0]
-        trusted = config.get("TRUSTED_HOSTS") or [name]
-        is_trusted = any(name == each.lstrip(".") or (each[:1] == "." and name.endswith(each)) for each in trusted)
-        return host if is_trusted else str(trusted[0]).lstrip(".")
 
     @contextmanager
     def context(self, origin: str, mount: str) -> Iterator[None]:

@@ -9,8 +9,7 @@ from werkzeug.exceptions import HTTPException
 from werkzeug.routing import MapAdapter, Rule
 
 from .._plumbing.urls import encode_path
-from .._site.inventory import CSRF_EXEMPT, installed_packages, path_pattern, unfit_by_path
-from .._site.routes import Route
+from .._site.routes import BEHIND_A_LOGIN, Route, has_login_decorator, path_pattern
 from ..tags._marks import Marks, marks_on, module_of
 
 
@@ -22,7 +21,7 @@ def routes_of(views: Any) -> list[Route]:
 
 def mounted_routes(prefix: str, views: Any) -> list[Route]:
     """Those of an app under DispatcherMiddleware, for their marks. `views` is None if the app is not Flask's."""
-    start, unfit = path_pattern([prefix]).removesuffix("$"), "it is a mounted app or folder"
+    start = path_pattern([prefix]).removesuffix("$")
 
     def below(route: Route) -> Route:
         return route._replace(
@@ -30,7 +29,6 @@ def mounted_routes(prefix: str, views: Any) -> list[Route]:
             pattern=start + route.pattern,
             accepts=lambda path, host: route.accepts(path.removeprefix(prefix), host),
             reverse=None,
-            unfit=unfit,
         )
 
     # A mount keeps every path under it, matched or not.
@@ -56,12 +54,7 @@ def _describe(app: Flask, rule: Rule, marks: Marks, bind: Callable[[str], MapAda
         return app.url_for(rule.endpoint, _external=True, **arguments)
 
     blueprint = app.blueprints.get(rule.endpoint.rpartition(".")[0])
-    if rule.subdomain or rule.host:
-        unfit: str | None = "it is on a host of its own"
-    elif rule.redirect_to or rule.alias:
-        unfit = "it is a second path to a page"
-    else:
-        unfit = CSRF_EXEMPT if _is_csrf_exempt(app, view, blueprint) else unfit_by_path(rule.rule)
+    unlisted = BEHIND_A_LOGIN if has_login_decorator(view) or has_login_decorator(getattr(cls, "get", None)) else None
     listable = view and "GET" in (rule.methods or ["GET"]) and not (rule.subdomain or rule.host or rule.redirect_to)
     pattern = path_pattern(literals)
     return Route(
@@ -71,13 +64,6 @@ def _describe(app: Flask, rule: Rule, marks: Marks, bind: Callable[[str], MapAda
         marks,
         reverse if listable else None,
         len(literals) > 1,
-        unfit,
-        installed_packages(module_of(cls or view), getattr(blueprint, "import_name", None))
-        - {app.import_name.partition(".")[0]},
+        "it is a second path to a page" if rule.alias else unlisted,
+        (module_of(cls or view), getattr(blueprint, "import_name", None)),
     )
-
-
-def _is_csrf_exempt(app: Flask, view: Any, blueprint: object) -> bool:
-    """By Flask-WTF."""
-    csrf, name = app.extensions.get("csrf"), f"{getattr(view, '__module__', '')}.{getattr(view, '__name__', '')}"
-    return name in getattr(csrf, "_exempt_views", ()) or blueprint in getattr(csrf, "_exempt_blueprints", ())

@@ -114,8 +114,8 @@ class Builder:
         self._progress.count += 1
         self.report.drop(self._source, reason, what)
 
-    def add(self, items: Iterable[object], *, discovered: bool = False) -> None:
-        """Invalid or hidden entries are dropped and counted, except `discovered` routes, hidden on purpose."""
+    def add(self, items: Iterable[object], *, may_be_hidden: bool = False) -> None:
+        """Invalid or hidden entries are dropped and counted, except that a router's hidden pages are no mistake."""
         origin, (is_suspect, reason_for), is_new, progress = self._origin, self.excluded, self.seen.add, self._progress
         longest_path, folder = MAX_URL_LENGTH - len(origin), self._mount and f"{origin}{self._mount}/"
         for item in items:
@@ -129,7 +129,7 @@ class Builder:
             else:
                 url, reason = self._examine(loc)
             if reason or not is_new(url):
-                if not (discovered and reason in HIDDEN):
+                if not (may_be_hidden and reason in HIDDEN):
                     self.drop(str(reason or DUPLICATE), loc)
             elif self._write(url, entry):
                 self.count += 1

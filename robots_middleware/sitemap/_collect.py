@@ -5,70 +5,32 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from .._plumbing.sources import taking_turns
-from .._plumbing.urls import UNKNOWN_ORIGIN, routed, target_of
+from .._plumbing.urls import UNKNOWN_ORIGIN
 from .._site.routes import Listing, Route
 from ..tags._marks import Level
 from ._build import Builder
 from ._entries import Url
-from ._plan import SitemapPlan
+from ._plan import FILE_PATH, SitemapPlan
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
-# Given the paths of some pages, it asks for them and returns those that may be listed.
-Discover = Callable[[list[str]], Iterable[str]]
 
-
-def why_not_asked(plan: SitemapPlan, route: Route) -> str | None:
-    """Why `discover=True` leaves the route out without asking for it, if it does."""
-    if route.reverse is None or route.takes_arguments:
-        return route.unfit or ("it does not answer GET" if route.reverse is None else "it takes arguments")
-    if route.template == "/robots.txt" or plan.owns(route.template):
-        return "it is a file for crawlers"
-    foreign = sorted(route.packages - {plan.site.settings.package})
-    return route.unfit or (f"it belongs to {foreign[0]}" if foreign else None)
-
-
-def listing_of(plan: SitemapPlan, route: Route) -> Listing | None:
-    """None if the route is neither marked for the sitemap nor a candidate for discovery."""
-    return route.listing or (Listing() if plan.options._discover and not why_not_asked(plan, route) else None)
-
-
-def collect(
-    plan: SitemapPlan,
-    builder: Builder,
-    name: str,
-    mount: str,
-    loop: "AbstractEventLoop | None",
-    discover: Discover,
-) -> None:
+def collect(plan: SitemapPlan, builder: Builder, name: str, mount: str, loop: "AbstractEventLoop | None") -> None:
     """Run the source of this name. The caller has begun it in the builder."""
     site, options = plan.site, plan.options
-    context = partial(site.framework.context, site.settings.origin or UNKNOWN_ORIGIN, mount)
     routes = site.framework.table().routes if name == options._routes_source else ()
-    listed = [(route, listing) for route in taking_turns(routes) if (listing := listing_of(plan, route))]
     _report_unlistable(builder, routes)
-    candidates: list[Url] = []
-    with context():
-        for route, listing in listed:
-            if not route.listing:
-                _add_pages(builder, candidates.extend, route, listing, mount, [{}])
-    public = _public_among(candidates, builder, discover)
-    with context():
+    with site.framework.context(site.settings.origin or UNKNOWN_ORIGIN, mount):
         reader = site.framework.reader(loop, site.settings.origin, builder.drop)
         if name in options._sources:
             reader.drain(options._sources[name], builder.add)
-        for route, listing in taking_turns(listed):
+        for route in taking_turns(routes):
+            if not (listing := route.listing) or route.template == "/robots.txt" or FILE_PATH.fullmatch(route.template):
+                continue
             singled_out = any(mark.listing and mark.level > Level.ROUTER for mark in route.marks)
-            add = partial(builder.add, discovered=not singled_out)
-            add_pages = partial(
-                _add_pages,
-                builder,
-                add if route.listing else partial(_add_if_public, add, public),
-                route,
-                listing,
-                mount,
-            )
+            add = partial(builder.add, may_be_hidden=not singled_out)
+            add_pages = partial(_add_pages, builder, add, route, listing, mount)
             if listing.params:
                 reader.drain(listing.params, add_pages)
             elif not route.takes_arguments:
@@ -105,15 +67,3 @@ def _add_pages(
         else:
             given = {"lastmod": listing.lastmod, "changefreq": listing.changefreq, "priority": listing.priority}
             add([Url(loc, alternates=alternates, **given)])  # type: ignore[arg-type]
-
-
-def _public_among(candidates: list[Url], builder: Builder, discover: Discover) -> set[str]:
-    # A crawler would not ask for what is disallowed, and what we know to be noindex needs no asking.
-    paths = [entry.loc for entry in candidates if not builder.excluded.reason(routed(target_of(entry.loc)))]
-    return set(discover(list(dict.fromkeys(paths)))) if paths else set()
-
-
-def _add_if_public(add: Callable[[list[Url]], None], public: set[str], entries: list[Url]) -> None:
-    for entry in entries:
-        entry.alternates = {code: loc for code, loc in (entry.alternates or {}).items() if loc in public} or None
-    add([entry for entry in entries if entry.loc in public])

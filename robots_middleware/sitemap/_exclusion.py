@@ -12,7 +12,6 @@ from .._site.site import Site
 from ..tags._marks import Marks
 from ..tags._merge import bears_on_indexing, has_expired, is_noindex
 from ._build import Exclusion
-from ._collect import listing_of
 from ._formats import ALTERNATE, ENTRY_LINE, unescape_url
 from ._plan import SitemapPlan
 from ._report import BY_STAFF, COSTLY, DISALLOWED, EXPIRED, NOINDEX
@@ -31,11 +30,11 @@ def fingerprint(plan: SitemapPlan, matcher: ServedMatcher) -> Fingerprint:
     tags += [(kind, [str(t) for mark in marks for t in mark.tags]) for kind, marks in _hiding_media_types(site).items()]
     tags += [(pattern, [EXPIRED]) for pattern, mark in site.settings.tags.by_pattern if has_expired(mark.tags)]
     tags += [(pattern, [BY_STAFF]) for pattern in matcher.hidden_patterns]
-    shape = [options._discover and "by asking", sorted(options._formats), options._max_urls, options._max_bytes]
+    shape = [False, sorted(options._formats), options._max_urls, options._max_bytes]
     routes = [
-        (route.pattern, [str(tag) for mark in route.marks for tag in mark.tags], bool(listing))
+        (route.pattern, [str(tag) for mark in route.marks for tag in mark.tags], bool(route.listing))
         for route in table.routes
-        if (listing := listing_of(plan, route)) or any(bears_on_indexing(mark.tags) for mark in route.marks)
+        if route.listing or any(bears_on_indexing(mark.tags) for mark in route.marks)
     ]
     return Fingerprint(
         digest(repr([matcher.version, tags, shape, table.hiding]).encode()), digest(repr(routes).encode())

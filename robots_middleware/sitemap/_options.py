@@ -1,5 +1,6 @@
 """What goes into the sitemap."""
 
+import os
 import re
 from collections.abc import AsyncIterable, Awaitable, Iterable, Iterator, Mapping
 from typing import Any
@@ -12,14 +13,20 @@ FORMATS = ("xml", "txt", "rss", "atom")
 UNNAMED = "pages"
 ROUTES = "routes"
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}")
+_INSTEAD_OF_DISCOVERY = (
+    "discover=True is gone, because it ran every GET route. Remove it, and say which pages are public in one of two "
+    "ways. (1) Call in_sitemap(app), or the same on a router, a blueprint, an include() or urlpatterns, to list its "
+    "GET routes that take no arguments; `robots-middleware routes main:app` shows the result. (2) Give "
+    "Sitemap(pathlib.Path('pages.txt')), and write that file with `robots-middleware pages main:app > pages.txt`"
+)
 _INDEXNOW_KEY = re.compile(r"[A-Za-z0-9-]{8,128}")
 
 
 class Sitemap:
     """`sources` is one source, or a mapping of name to source.
 
-    A source is a collection of `str | Url`, a sync or async callable that returns or yields them, or a
-    `django.contrib.sitemaps.Sitemap` class or instance.
+    A source is a collection of `str | Url`, a sync or async callable that returns or yields them, the path of a text
+    file that lists them, or a `django.contrib.sitemaps.Sitemap` class or instance.
     """
 
     def __init__(
@@ -40,7 +47,8 @@ class Sitemap:
         if not self._named:
             sources = {} if isinstance(sources, tuple | list) and not sources else {UNNAMED: sources}
         self._sources = {_check_name(name): _check_source(source) for name, source in sources.items()}
-        self._discover = check_bool(discover, "discover")
+        if discover is not False:
+            raise PolicyError(_INSTEAD_OF_DISCOVERY)
         self._formats = frozenset(as_strings(formats, "formats"))
         for unknown in self._formats.difference(FORMATS):
             raise PolicyError(f"formats: {unknown!r} is unknown; {suggest(unknown, FORMATS)}")
@@ -68,6 +76,23 @@ class Sitemap:
         self._routes_source = ROUTES if self._named else UNNAMED
 
 
+class PageList:
+    """A text file with a path or a URL on each line. It is read for each build, so `pages` can run before it exists."""
+
+    def __init__(self, path: "os.PathLike[str]") -> None:
+        self.path = os.path.abspath(path)
+
+    def __call__(self) -> Iterator[str]:
+        try:
+            with open(self.path, encoding="utf-8-sig") as file:
+                yield from (line for line in map(str.strip, file) if line and not line.startswith("#"))
+        except UnicodeError:
+            raise PolicyError(f"sources: {self.path} is not UTF-8 text; save it as that") from None
+        except OSError as error:
+            advice = "write it with `robots-middleware pages`"
+            raise PolicyError(f"sources: cannot read {self.path}: {error.strerror}; {advice}") from None
+
+
 def is_django_sitemap(source: object) -> bool:
     return hasattr(source, "get_urls") and hasattr(source, "items")
 
@@ -79,6 +104,8 @@ def _check_name(name: object) -> str:
 
 
 def _check_source(source: object) -> object:
+    if isinstance(source, os.PathLike):
+        return PageList(source)
     if isinstance(source, str) or hasattr(type(source), "loc"):  # one Url
         return (source,)
     if isinstance(source, Iterator | Awaitable) or hasattr(source, "__anext__"):
@@ -86,7 +113,7 @@ def _check_source(source: object) -> object:
     if isinstance(source, set | frozenset):
         source = sorted(source, key=str)
     if isinstance(source, list | tuple):
-        if any(callable(item) or is_django_sitemap(item) for item in source):
+        if any(callable(item) or isinstance(item, os.PathLike) or is_django_sitemap(item) for item in source):
             raise PolicyError("sources: a list holds URLs; give several sources as a mapping, {'posts': posts}")
         return source
     is_collection = isinstance(source, Iterable | AsyncIterable) and not isinstance(source, bytes | Mapping)

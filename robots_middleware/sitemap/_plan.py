@@ -17,33 +17,26 @@ FILE_PATH = re.compile(r"/sitemap(?:\.(xml|txt|rss|atom)|-(.+)-[0-9]+\.xml)")
 class SitemapPlan:
     def __init__(self, site: Site, options: Sitemap, store: "Store | None") -> None:
         self.site, self.options, self.store = site, options, store
-        if options._discover and not site.framework.knows_routes:
-            raise PolicyError(
-                "discover=True needs the app's routes, and none were found; use robots_middleware.starlette (also for "
-                "FastAPI), robots_middleware.flask or robots_middleware.django, or give the URLs in Sitemap([...])"
-            )
         if any(map(is_django_sitemap, options._sources.values())) and not site.framework.reads_django_sitemaps:
             raise PolicyError("sources: a django.contrib.sitemaps class needs robots_middleware.django")
 
     def _may_list_routes(self) -> bool:
         """Quick, and false for sure if no route is listed."""
-        return self.site.framework.knows_routes and bool(self.options._discover or _registry.first_listing)
+        return self.site.framework.knows_routes and bool(_registry.first_listing)
 
     def needs_routes(self, *, for_robots_txt: bool) -> bool:
         """Whether `exists` or `owns` would have to list the app's routes."""
-        is_settled = self.options._discover or (for_robots_txt and self.options._sources)
-        return self._may_list_routes() and not is_settled
+        return self._may_list_routes() and not (for_robots_txt and self.options._sources)
 
     def source_names(self) -> list[str]:
         options, names = self.options, list(self.options._sources)
         if options._routes_source in names or not self._may_list_routes():
             return names
         try:
-            lists_routes = options._discover or self.site.framework.table().has_listings
+            lists_routes = self.site.framework.table().has_listings
         except Exception:
-            lists_routes = (
-                True  # The sitemap's path stays ours, and a request for it logs why the routes cannot be read.
-            )
+            # The sitemap's path stays ours, and a request for it logs why the routes cannot be read.
+            lists_routes = True
         return [*names, options._routes_source] if lists_routes else names
 
     def exists(self) -> bool:

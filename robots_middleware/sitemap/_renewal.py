@@ -1,19 +1,16 @@
 """Makes a new snapshot from the last. Only the sources that are due run, and one that fails keeps its last part."""
 
 from collections.abc import Callable, Mapping
-from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from .._plumbing import clock
 from .._plumbing.errors import log
 from .._plumbing.reloading import FIRST_PAUSE, LONGEST_PAUSE, Progress
 from .._plumbing.sources import LoopClosed
-from .._plumbing.urls import UNKNOWN_ORIGIN, target_of
+from .._plumbing.urls import UNKNOWN_ORIGIN
 from .._site.matcher import ServedMatcher
-from .._site.own_robots_txt import as_published
 from ._build import Builder
-from ._collect import Discover, collect
-from ._discovery import Discovery
+from ._collect import collect
 from ._exclusion import exclusion, fingerprint, without_hidden
 from ._plan import SitemapPlan
 from ._snapshot import Portion, Snapshot
@@ -48,9 +45,6 @@ class Renewal:
     def __init__(self, plan: SitemapPlan, mount: str) -> None:
         self._plan, self._mount = plan, mount
         self._origin = plan.site.settings.origin or UNKNOWN_ORIGIN
-        self.discovery = Discovery(plan.site.framework, mount)
-        # The origin that the app is asked on. For a policy with none, a request or a tool supplies it.
-        self.asking_origin = plan.site.settings.origin or "https://localhost"
         # The source that each build in progress is running, and the builds whose hanging has been counted as a failure.
         self._running: dict[Progress, str] = {}
         self._counted: set[Progress] = set()
@@ -76,9 +70,8 @@ class Renewal:
     def _one_pass(self, build: Build, to_run: list[str], kept_from: Snapshot | None) -> tuple[Snapshot, Builder]:
         plan, site, began = self._plan, self._plan.site, clock.monotonic()
         names, wanted = plan.source_names(), fingerprint(plan, build.matcher)
-        published = as_published(site, build.matcher, self.asking_origin, self._mount, build.loop)
         builder = Builder(
-            plan.options, self._origin, self._mount, exclusion(site, published, self._mount), build.progress
+            plan.options, self._origin, self._mount, exclusion(site, build.matcher, self._mount), build.progress
         )
         builder.on_page = lambda: build.on_page(builder)
         for name in names:
@@ -113,14 +106,7 @@ class Renewal:
             raise TimeoutError("its last run has not ended")
         self._running[build.progress] = name
         try:
-            collect(
-                self._plan,
-                builder,
-                name,
-                self._mount,
-                build.loop,
-                self.discoverer(build.loop, build.progress, build.last),
-            )
+            collect(self._plan, builder, name, self._mount, build.loop)
             builder.end()
         finally:
             del self._running[build.progress]
@@ -150,20 +136,6 @@ class Renewal:
         kept = "the last good copy stays in use" if files else "the sitemap goes without it"
         message = "Could not load the sitemap's source %r (%.200r); %s. Next try in %g s."
         log.error(message, name, error, kept, pause_after(portion.failures), exc_info=error)
-
-    def discoverer(
-        self, loop: "AbstractEventLoop | None", progress: Progress, last: Callable[[], Snapshot | None]
-    ) -> Discover:
-        def discover(paths: list[str]) -> list[str]:
-            @cache
-            def listed_before() -> set[str]:
-                snapshot, wanted = last(), set(paths)
-                return {path for url in (snapshot.urls() if snapshot else ()) if (path := target_of(url)) in wanted}
-
-            self.discovery.ask(paths, self.asking_origin, loop, progress, lambda path: path in listed_before())
-            return [path for path, answer in self.discovery.answers.items() if not answer.left_out]
-
-        return discover
 
 
 def _has_lost_urls(before: Snapshot, sources: list[str], builder: Builder) -> bool:

@@ -79,9 +79,6 @@ class SitemapServer(PerProcess):
         sitemap = self._sitemap_for(request.mount, matcher.host)
         if sitemap is None:
             return unavailable(request)
-        # Once the app has answered on one host, a made-up Host must not spoil the next build.
-        if borrowed_origin and not (sitemap.snapshot and sitemap.snapshot.files):
-            sitemap.renewal.asking_origin = borrowed_origin
         self.watch(request.mount)
         name, give_up = request.app_path[1:], clock.steady() + PATIENCE
         longest_build = SHORT_PATIENCE if request.blocks_worker() else math.inf

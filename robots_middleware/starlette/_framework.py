@@ -35,7 +35,7 @@ class StarletteFramework(Framework):
         self.router, self._routers = router, [router]
         self._copies_routes = tree.copies_routes()
         # Under add_middleware, the app is in the middle of building its stack. Otherwise we wrap it whole.
-        self.app = self._builder = calling_object(
+        self._builder = calling_object(
             lambda app: isinstance(app, Starlette) and app.router is router and app.middleware_stack is None
         )
         hooks.observe_routers()

@@ -10,8 +10,7 @@ from starlette.routing import Host, Mount, compile_path, replace_params
 from starlette.routing import Route as HttpRoute
 
 from .._plumbing.urls import encode_path, split_host
-from .._site.inventory import ADMIN, installed_packages, path_pattern, unfit_by_path
-from .._site.routes import Route
+from .._site.routes import BEHIND_A_LOGIN, Route, has_login_decorator, path_pattern
 from ..tags._marks import Marks, marks_on, module_of, routed_ids, view_marks
 from ._tree import flatten, frontends, mounted_app, router_in
 
@@ -24,7 +23,7 @@ class _Leaf(NamedTuple):
     marks: Marks  # of the routers above it
     endpoint: Any
     route: Any = None  # None for a mount
-    unfit: str | None = None  # because of a mount above it
+    unlisted: str | None = None  # because of a mount above it
 
 
 def _leaves(
@@ -32,23 +31,23 @@ def _leaves(
     prefix: str = "",
     host: re.Pattern[str] | None = None,
     marks: Marks = (),
-    unfit: str | None = None,
+    unlisted: str | None = None,
     within: tuple[int, ...] = (),
 ) -> Iterator[_Leaf]:
     marks += marks_on(router)
     if is_repeated := id(router) in within:
-        unfit = "it is a second path to a page"
+        unlisted = "it is a second path to a page"
     for route, declared, included in flatten(router.routes):
         above = marks + included + marks_on(declared)
         if isinstance(declared, HttpRoute):
-            yield _Leaf(prefix + route.path, host, above, route.endpoint, route, unfit)
+            yield _Leaf(prefix + route.path, host, above, route.endpoint, route, unlisted)
         elif isinstance(declared, Mount | Host):
             app = mounted_app(route)
             inner_prefix = prefix + route.path if isinstance(declared, Mount) else prefix
             inner_host = route.host_regex if isinstance(declared, Host) else host
             if not is_repeated and (inner := router_in(app)):
                 # sqladmin and starlette-admin give their mount this name, wherever it is.
-                why = ADMIN if declared.name == "admin" else unfit
+                why = BEHIND_A_LOGIN if declared.name == "admin" else unlisted
                 yield from _leaves(inner, inner_prefix, inner_host, above, why, (*within, id(router)))
             # A mount keeps every path under it, matched or not.
             yield _Leaf(inner_prefix + "/{path:path}", inner_host, above + marks_on(router_in(app)), app)
@@ -103,12 +102,24 @@ def _describe(leaf: _Leaf, routed: Callable[[], Container[int]]) -> Route:
         leaf.marks + view_marks(view, cls, "get", routed),
         reverse if listable else None,
         len(literals) > 1,
-        _unfit(leaf),
-        installed_packages(module_of(view)),
+        _unlisted(leaf),
+        (module_of(view),),
     )
 
 
-def _unfit(leaf: _Leaf) -> str | None:
-    if leaf.route is None:
-        return "it is a mounted app or folder"
-    return leaf.unfit or ("it is on a host of its own" if leaf.host else unfit_by_path(leaf.template))
+def _unlisted(leaf: _Leaf) -> str | None:
+    view = leaf.endpoint
+    if module_of(view) == "fastapi.applications":
+        return "it is FastAPI's documentation"
+    has_decorator = has_login_decorator(getattr(view, "get", None) if isinstance(view, type) else view)
+    return (
+        BEHIND_A_LOGIN if has_decorator or _needs_credentials(getattr(leaf.route, "dependant", None)) else leaf.unlisted
+    )
+
+
+def _needs_credentials(dependant: Any) -> bool:
+    """Whether it depends on one of FastAPI's security schemes, other than one that is optional."""
+    return any(
+        (hasattr(each.call, "scheme_name") and getattr(each.call, "auto_error", True)) or _needs_credentials(each)
+        for each in getattr(dependant, "dependencies", ())
+    )

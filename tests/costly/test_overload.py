@@ -53,3 +53,8 @@ def test_the_button_does_not_outlast_a_stalled_database(per_second, worker):
         return 0.2 + (110 - now if 100 < now < 110 else 0)
 
     assert last_button(simulate(at_random(per_second, 0, 300), page, **worker)) < 170
+
+
+def test_people_who_queue_behind_one_slow_page_are_no_flood():
+    outcomes = simulate([0, *at_random(1, 1, 120)], lambda generator, now: 0.2 if now else 50, threads=1)
+    assert is_unnoticed(outcomes)

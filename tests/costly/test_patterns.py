@@ -8,7 +8,7 @@ from urllib.robotparser import RobotFileParser
 import pytest
 from protego import Protego
 
-from robots_middleware import Costly, Group, Policy, PolicyError, RobotsTxt, Sitemap, bots, with_query
+from robots_middleware import Costly, Group, Policy, PolicyError, RobotsTxt, Sitemap, bots, in_sitemap, with_query
 
 from ..support.clients import ORIGIN, Client
 from ..support.servers import ROOT
@@ -154,7 +154,7 @@ def shop(costly, **settings):
 
 
 def test_test_routes_check_and_export(run, tmp_path):
-    app = shop(["/search", *with_query("/shop/", "color")], sitemap=Sitemap(discover=True), enforce=True)
+    app = in_sitemap(shop(["/search", *with_query("/shop/", "color")], enforce=True))
     assert Client(app).get("/sitemap.xml").locs == [f"{ORIGIN}/", f"{ORIGIN}/search", f"{ORIGIN}/shop/"]
     assert [row["costly"] for row in run("routes", "--json", app=app)[1]] == [False, True, True]
     assert "costly   yes" in run("test", "/search?q=a", "--agent", "Googlebot", app=app)[1]

@@ -319,9 +319,8 @@ def test_what_is_exempt_from_refusal_is_served(overloaded):
     assert [client.get(path).status for path in paths] == [200, 200, 200, 200, 429]
 
 
-def test_discovery_and_the_audit_are_not_turned_away(routed_site, elapse, run):
-    policy = Policy(origin=ORIGIN, costly=budget("/", disallow=False), sitemap=Sitemap(discover=True))
-    # Not a catch-all, which the build's own request for /robots.txt would meet, and so use up the wait for the build.
+def test_the_audit_is_not_turned_away(routed_site, elapse, run):
+    policy = Policy(origin=ORIGIN, costly=budget("/", disallow=False), sitemap=Sitemap("/"))
     client = routed_site(policy, Page("/"), Page("/slow/{name}", run=lambda: elapse(20) or "page"))
     assert [client.get(path).status for path in ("/slow/a", "/")] == [200, 429]
     assert (client.get("/sitemap.xml").locs, run("check", "--fetch", app=client.app)[0]) == ([f"{ORIGIN}/"], 0)

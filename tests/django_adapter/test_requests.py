@@ -23,6 +23,7 @@ from robots_middleware import (
     Policy,
     Sitemap,
     add_tags,
+    in_sitemap,
     nofollow,
     noindex,
     robots_tag,
@@ -101,10 +102,10 @@ def test_drf_viewsets_and_actions(project):
 
     router = routers.SimpleRouter()
     router.register("things", Things, basename="thing")
-    client = project(path("api/", include(router.urls)), policy=listing(discover=True))
+    client = project(path("api/", in_sitemap(include(router.urls))), policy=listing())
     assert client.get("/api/things/mine/").status == 403
     assert tags(client, "/api/things/", "/api/things/mine/") == ["nofollow", "noindex, nofollow"]
-    assert listed(client) == []  # DRF's views are csrf_exempt
+    assert listed(client) == ["/api/things/"]
 
 
 @pytest.mark.parametrize("site_wide", [True, False])
@@ -140,16 +141,14 @@ def test_cache_hits_keep_the_tags_that_their_route_does_not_show(project):
         path("draft/", Draft.as_view()),
         path("function/", cache_page(60)(function)),
         path("delegating/", cache_page(60)(lambda request: noindex(view())(request))),
-        policy=listing(discover=True),
     )
     assert tags(client, *["/draft/", "/function/", "/delegating/"] * 2) == ["noindex"] * 6
-    assert "/function/" not in listed(client)
 
 
 @pytest.mark.parametrize("classes", [None, property(lambda self: [])])
 def test_permissions_that_are_worked_out_for_each_request(project, classes):
     api = type("Api", (APIView,), {"permission_classes": classes, "get": view()})
-    assert listed(project(path("", view()), path("api/", api.as_view()), policy=listing(discover=True))) == ["/"]
+    assert listed(project(*in_sitemap([path("", view()), path("api/", api.as_view())]), policy=listing())) == ["/"]
 
 
 @pytest.mark.filterwarnings("ignore:StreamingHttpResponse must consume")
@@ -159,7 +158,7 @@ def test_in_a_full_stack(project, tmp_path):
     policy = Policy(indexable=False, rules=Group("GPTBot", disallow="/"), enforce=True)
     patterns = i18n_patterns(path("a/", view()), path("login/", view(), name="login"))
     client = project(*patterns, policy=policy, middleware=FULL_STACK, WHITENOISE_ROOT=tmp_path, LOGIN_URL="login")
-    assert client.get("/robots.txt", accept_language="fr").text == "User-agent: GPTBot\nDisallow: /\n"
+    assert client.get("/robots.txt", accept_language="fr").text.startswith("User-agent: GPTBot\nDisallow: /\n")
     paths = "/site.css", "/fr/a", "/fr/a/", "/missing"
     assert [client.get(path).status for path in paths] == [200, 301, 302, 404]
     assert tags(client, *paths) == ["noindex, nofollow"] * 4

@@ -8,6 +8,7 @@ from django.conf.urls.i18n import i18n_patterns
 from django.contrib import admin, sitemaps
 from django.contrib.auth.decorators import login_not_required, login_required
 from django.contrib.auth.mixins import LoginRequiredMixin
+from django.contrib.auth.views import PasswordChangeView
 from django.db import connection, transaction
 from django.db.backends.signals import connection_created
 from django.test import Client as DjangoClient
@@ -38,35 +39,35 @@ def products(database):
     Product.objects.all().delete()
 
 
-def test_discovery(project):
+def test_listing_all_patterns(project):
     class Members(LoginRequiredMixin, View):
         get = view()
 
     shop = urlconf(path("", view()), path("<int:pk>/", in_sitemap(params=lambda: [{"pk": 1}, {"pk": "x"}])(view())))
-    client = project(
+    patterns = [
         path("admin/", admin.site.urls),
-        path("accounts/", include("django.contrib.auth.urls")),
+        path("password/", PasswordChangeView.as_view()),
         path("shop/", include((shop, "shop"), namespace="one")),
         re_path(r"^about\.html$", view()),
         re_path(r"^secret/?$", noindex(view())),
         path("members/", Members.as_view()),
         path("mine/", login_required(view())),
         path("form/", require_POST(view())),
-        policy=listing(discover=True),
-    )
+    ]
+    client = project(*in_sitemap(patterns), policy=listing())
     assert listed(client, mount="/m") == ["/m/shop/", "/m/shop/1/", "/m/about.html"]
 
 
-def test_discovery_with_login_required_middleware(project):
+def test_listing_with_login_required_middleware(project):
     patterns = path("open/", login_not_required(view())), path("closed/", view())
-    assert listed(project(*patterns, policy=listing(discover=True), middleware=FULL_STACK)) == ["/open/"]
+    assert listed(project(*in_sitemap(list(patterns)), policy=listing(), middleware=FULL_STACK)) == ["/open/"]
 
 
 @pytest.mark.parametrize(("prefixed", "code", "english"), [(True, "en", "/en/cart/"), (False, "en-us", "/cart/")])
 def test_i18n_patterns_give_every_language_the_same_alternates(project, prefixed, code, english):
     cart = lazy(lambda: "panier/" if get_language() == "fr" else "cart/", str)()
     patterns = i18n_patterns(path(cart, view()), path("me/", noindex(view())), prefix_default_language=prefixed)
-    client = project(*patterns, policy=listing(discover=True), middleware=[OURS, LOCALE], LANGUAGE_CODE=code)
+    client = project(*in_sitemap(list(patterns)), policy=listing(), middleware=[OURS, LOCALE], LANGUAGE_CODE=code)
     assert listed(client) == [english, "/fr/panier/"]
     assert [client.get(path).status for path in listed(client)] == [200, 200]
     for language, href in {code: english, "fr": "/fr/panier/", "x-default": english}.items():

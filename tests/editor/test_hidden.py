@@ -119,7 +119,7 @@ def test_the_apps_own_robots_txt_stays(texts, configure):
     client = Client(WSGIHandler())
     assert ("Disallow: /c" in client.get("/robots.txt").text, client.get("/sitemap.xml").locs) == (
         True,
-        [f"{ORIGIN}/b"],
+        [f"{ORIGIN}/b", f"{ORIGIN}/c"],
     )
 
 

@@ -176,12 +176,6 @@ def test_a_text_that_displaces_a_wider_one_is_asked_about(client, texts):
     assert client.post(ADD, fields | {"blocked": "ai-training"}).status_code == 302
 
 
-def test_a_first_text_is_compared_with_the_apps_own_robots_txt(staff, configure):
-    own = path("robots.txt", lambda request: HttpResponse("User-agent: *\nDisallow: /c\n", content_type="text/plain"))
-    configure(ROBOTS_POLICY=Policy(), ROOT_URLCONF=urlconf(path("admin/", admin.site.urls), own))
-    assert "gain /c" in words(preview(staff(), blocked="seo"), "changes")
-
-
 @pytest.mark.parametrize(
     ("text", "told"),
     [

@@ -8,15 +8,15 @@ import flask
 
 import robots_middleware
 from example_apps import werkzeug_app
-from robots_middleware import Group, Policy, RobotsTxt, Sitemap
+from robots_middleware import Group, Policy, RobotsTxt, in_sitemap
 
 
 def policy():
     rules, tags = Group("GPTBot", disallow="/blog/"), {"/blog/account": "noindex"}
-    return Policy(rules=rules, tags=tags, sitemap=Sitemap(discover=True), enforce=True)
+    return Policy(rules=rules, tags=tags, enforce=True)
 
 
-fastapi_app, flask_app = fastapi.FastAPI(), flask.Flask(__name__)
+fastapi_app, flask_app = in_sitemap(fastapi.FastAPI()), in_sitemap(flask.Flask(__name__))
 for path in ("/about", "/account"):
     fastapi_app.get(path)(lambda: "page")
     flask_app.add_url_rule(path, path, lambda: "page")

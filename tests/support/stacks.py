@@ -9,6 +9,7 @@ import flask
 from django.core.handlers.asgi import ASGIHandler
 from django.core.handlers.wsgi import WSGIHandler
 from django.http import Http404, HttpResponse
+from django.urls import get_resolver
 from django.urls import path as django_path
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -59,7 +60,10 @@ def _template(page, argument, rest):
 
 
 def _find(views, path):
-    return next(view for page, view in views if re.fullmatch(f"(?s){_template(page, '[^/]+', '.*')}", path))
+    for page, view in views:
+        if re.fullmatch(f"(?s){_template(page, '[^/]+', '.*')}", path):
+            return view
+    raise LookupError(path)
 
 
 def asgi(policy, pages, configure):
@@ -82,7 +86,15 @@ def wsgi(policy, pages, configure):
         return WerkzeugResponse(body, headers=headers)
 
     views = [(page, _decorated(page, _view(page, respond, NotFound))) for page in pages]
-    app = WerkzeugRequest.application(lambda request: _find(views, request.path)())
+
+    @WerkzeugRequest.application
+    def app(request):
+        try:
+            view = _find(views, request.path)
+        except LookupError:
+            raise NotFound from None
+        return view()
+
     return robots_middleware.wsgi.RobotsMiddleware(app, policy)
 
 
@@ -154,6 +166,15 @@ def _django(handler):
         return handler()
 
     return build
+
+
+def with_all_routes_listed(app, configure):
+    inner = getattr(app, "app", app)
+    if isinstance(inner, WSGIHandler | ASGIHandler):
+        configure(ROOT_URLCONF=urlconf(*robots_middleware.in_sitemap(get_resolver().url_patterns)))
+    else:
+        robots_middleware.in_sitemap(inner)
+    return app
 
 
 BUILDERS = {

@@ -34,11 +34,15 @@ def check_pages(crawl: Crawl, *, knows_all_listed: bool, knows_origin: bool = Tr
         step for page in crawl.pages.values() if page.redirect and page.is_referred_to for step in page.way()
     } | set(crawl.home.way())
     linked = {step: page for page in crawl.pages.values() if page.linked_from for step in page.way()[-1:]}
+    by_body: dict[int, Page] = {}
     for page in crawl.pages.values():
-        is_canonical = all(_is_itself(page, named, knows_origin) for named in page.canonicals)
-        is_indexable = page.status == 200 and not (page.is_noindex or page.redirect) and is_canonical
+        is_own_canonical = is_canonical(page, knows_origin)
+        is_indexable = page.status == 200 and not (page.is_noindex or page.redirect) and is_own_canonical
         if page.listed_in:
-            yield from _check_listed(page, is_canonical)
+            yield from _check_listed(page, is_own_canonical)
+            may_repeat = crawl.follows_links and is_indexable and not page.canonicals
+            if may_repeat and page.body_hash and (twin := by_body.setdefault(page.body_hash, page)) is not page:
+                yield _finding("url-duplicate", page, f"It is the same page as {twin.url}, and both are listed.")
             if is_whole and 200 <= page.status < 300 and not page.is_referred_to and page not in referred:
                 yield _finding("url-orphan", page, f"{page.listed_in} lists it, but no page links to it.")
         elif crawl.follows_links and is_indexable and page.is_html and page in linked:
@@ -95,8 +99,11 @@ def _outcome(page: Page) -> str:
     return f"the request failed: {page.failure}" if page.failure else it_answers(page.status)
 
 
-def _is_itself(page: Page, named: Page | str, knows_origin: bool) -> bool:
-    return named is page or (not knows_origin and routed(target_of(_url(named))) == routed(target_of(page.url)))
+def is_canonical(page: Page, knows_origin: bool) -> bool:
+    return all(
+        named is page or (not knows_origin and routed(target_of(_url(named))) == routed(target_of(page.url)))
+        for named in page.canonicals
+    )
 
 
 def _about_home(start: Page, end: Page | str) -> Finding:
@@ -109,7 +116,7 @@ def _about_home(start: Page, end: Page | str) -> Finding:
     return Finding("fetch-incomplete", start.url, f"No link of the home page could be followed: {why}.")
 
 
-def _check_listed(page: Page, is_canonical: bool) -> Iterator[Finding]:
+def _check_listed(page: Page, is_own_canonical: bool) -> Iterator[Finding]:
     listed = f"{page.listed_in} lists it"
     if not page.is_allowed:
         yield _finding("url-disallowed", page, f"{listed}, but robots.txt keeps Googlebot from it.")
@@ -124,7 +131,7 @@ def _check_listed(page: Page, is_canonical: bool) -> Iterator[Finding]:
         yield _finding("url-error", page, f"{listed}, but {_outcome(page)}.")
     elif page.is_noindex:
         yield _finding("url-noindex", page, f"{listed}, but it says noindex.")
-    elif not is_canonical:
+    elif not is_own_canonical:
         named = " and ".join(_url(url) or "no valid URL" for url in page.canonicals[:3])
         what = "it has canonicals that conflict:" if page.canonicals[1:] else "its canonical is"
         yield _finding("url-canonical", page, f"{listed}, but {what} {named}.")

@@ -136,10 +136,10 @@ def _check_languages(view: SiteView, matcher: ServedMatcher) -> Iterator[Finding
 
 
 def _check_shadows(view: SiteView) -> Iterator[Finding]:
-    site, fixed = view.site, view.site.fixed_rules
+    site, fixed = view.site, view.settings.rules.fixed
 
     def is_ours(path: str) -> object:
-        return view.engine.files.at(path) and not (path == SERVED and fixed and site.states_no_rules(fixed))
+        return view.engine.files.at(path) and not (path == SERVED and not (fixed and fixed.is_whole_file))
 
     for route in view.route_table.routes:
         if is_ours(route.template):

@@ -8,18 +8,19 @@ from pathlib import Path
 
 from ..._plumbing.request import below_mount
 from ..._plumbing.urls import UNKNOWN_ORIGIN, normal_target, routed, target_of
-from ..._site.matcher import ServedMatcher
+from ..._site.matcher import Matcher, ServedMatcher
+from ...sitemap._options import PageList
 from ...sitemap._snapshot import Snapshot
 from ..apps import AppTarget
 from ..crawling import sitemap_files
 from ..crawling.client import over_the_network
-from ..files import FileTarget
+from ..files import FileTarget, from_site
 from ..site_view import SiteView
 from .expectations import expect_hidden, expect_indexable, is_hidden
 from .fetching import Fetching, Reachable, check_by_fetching
 from .findings import Finding
 from .meaning import check_meaning, check_sitemaps_open, section_of
-from .policy import check_policy
+from .policy import SERVED, check_policy
 from .sitemap_entries import check_built
 from .syntax import check_syntax
 
@@ -93,14 +94,27 @@ def _check_view(view: SiteView, fetching: Fetching | None, expect: str | None, n
     if not view.settings.indexable:
         note("This site is hidden: with indexable=False, every page is noindex and there is no sitemap.")
     try:
-        matcher = view.published
+        matcher = view.matcher
     except Exception as error:
         matcher = None
         yield Finding("rules-failed", "Policy(rules=...)", f"The rules cannot be loaded: {error!r}.")
     yield from check_policy(view, matcher, note)
     if matcher is None:
         return
-    snapshot = None
+    snapshot, has_own_file = None, view.apps_robots_txt
+    if (fetching or expect) and not matcher.is_whole_file:
+        assert view.running is not None
+        served = from_site(view.origin, view.running.get_each, view.mount)
+        has_own_file = served.problem is None and _lines_in(served.matcher) != _lines_in(matcher)
+        yield from _check_served(served, matcher, note) if has_own_file or served.problem else ()
+        published: Matcher = served.matcher if has_own_file else matcher
+    else:
+        view.note_apps_robots_txt(note)
+        published = matcher
+    if has_own_file and view.settings.enforcer and view.settings.indexable and not matcher.parts:
+        yield Finding(
+            "nothing-enforced", "Policy(enforce=...)", "It goes by the policy's rules, and not by the app's own file."
+        )
     if view.has_sitemap:
         try:
             snapshot, builder = view.build()
@@ -109,24 +123,48 @@ def _check_view(view: SiteView, fetching: Fetching | None, expect: str | None, n
         else:
             yield from check_built(builder, view.mount)
     if expect:
-        yield from EXPECTATIONS[expect](_in_process(view, matcher, snapshot))
+        yield from EXPECTATIONS[expect](_in_process(view, published, snapshot))
     if fetching:
-        found = check_by_fetching(_in_process(view, matcher, snapshot), fetching, note)
+        found = _with_stale_list(check_by_fetching(_in_process(view, published, snapshot), fetching, note), view)
         # `check_built` has seen the sitemap's own codes.
         known = builder.report.languages if snapshot else {}
         yield from (f for f in found if f.id != "hreflang-unsupported" or not any(repr(c) in f.message for c in known))
 
 
-def _in_process(view: SiteView, matcher: ServedMatcher, snapshot: Snapshot | None) -> Reachable:
+def _with_stale_list(findings: Iterator[Finding], view: SiteView) -> Iterator[Finding]:
+    lists = [source.path for source in view.settings.sitemap._sources.values() if isinstance(source, PageList)]
+    for finding in findings:
+        if lists and finding.id in ("url-unlisted", "url-error", "url-redirects", "url-noindex", "url-orphan"):
+            advice = f"{os.path.basename(lists[0])} may be stale: `pages` writes it anew."
+            finding = finding._replace(message=f"{finding.message} {advice}")
+        yield finding
+
+
+def _lines_in(matcher: Matcher) -> set[tuple[str, str]]:
+    blocks = matcher.sections.blocks
+    return {(a.statement(), r.statement()) for block in blocks for a in block.agents for r in block.rules if r.value}
+
+
+def _check_served(served: FileTarget, ours: ServedMatcher, note: Note) -> Iterator[Finding]:
+    """The app's own robots.txt, with whatever was added to it."""
+    if served.problem:
+        yield Finding("file-missing" if served.problem.allows else "file-unreachable", SERVED, str(served.problem))
+        return
+    if {agent for agent, _ in _lines_in(ours)} - {agent for agent, _ in _lines_in(served.matcher)}:
+        yield Finding("rules-not-served", SERVED, "The app's own file goes out without the policy's groups.")
+    yield from check_syntax(served.document, note)
+    yield from check_meaning(served.matcher, SERVED, note=note)
+
+
+def _in_process(view: SiteView, matcher: Matcher, snapshot: Snapshot | None) -> Reachable:
     assert view.running is not None
-    host = view.host or view.site.host_key.replace("*", "localhost" if view.site.host_key == "*" else "www")
-    origin = view.settings.origin or f"https://{host or 'localhost'}"
+    origin = view.origin
     own = f"{origin}{view.mount}/sitemap.xml"
     texts = (b"".join(file.chunks()) for file in (snapshot.pages() if snapshot else ()))
     built = (sitemap_files.parse(own, text.replace(UNKNOWN_ORIGIN.encode(), origin.encode())) for text in texts)
     advertised = {
         url if "://" in url else origin + url for url in view.settings.sitemap._external
-    } | matcher.sitemap_urls
+    } | view.matcher.sitemap_urls
     return Reachable(
         origin,
         view.running.get_each,

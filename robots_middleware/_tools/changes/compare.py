@@ -13,7 +13,11 @@ from .witnesses import Budget, OutOfSteps
 
 
 def compare(
-    old: Description, new: Description, note: Callable[[str], object] = lambda text: None, live: str | None = None
+    old: Description,
+    new: Description,
+    note: Callable[[str], object] = lambda text: None,
+    live: str | None = None,
+    to_ask: Sequence[str] = (),
 ) -> list[Change]:
     """The gravest first. `note` is told of whatever could not be compared. `live` is the URL of a running side."""
     budget, changes = Budget(), list[Change]()
@@ -33,6 +37,9 @@ def compare(
         if is_one_sided:
             note("The policy has no origin, so the Sitemap lines were not compared.")
         changes += line_changes(group_matches, sitemaps=not is_one_sided)
+        if live and old_code and old_code.adds_to_apps_file:
+            changes = [change for change in changes if not _may_be_the_apps(change)]
+            note("The app has a robots.txt of its own, which a lock does not hold. Its lines were not compared.")
         if old_code and new_code:
             changes += refusal_changes(group_matches, old_code.enforcement, new_code.enforcement, budget)
     if old_code and new_code:
@@ -49,7 +56,7 @@ def compare(
             changes.append(Change("unproven", Gravity.UNPROVEN, "The tags differ too much to be compared to the end"))
         budget.doubts += for_tags.doubts
     elif live and (old_code or new_code):
-        changes += LiveSite(live, old if old_code else new, note).changes()
+        changes += LiveSite(live, old if old_code else new, note, to_ask).changes()
         note("The live site was asked for a few URLs of each tag and refusal. Its other settings were not compared.")
     elif old_code or new_code:
         note("One side is a plain robots.txt, so tags, refusals and settings were not compared.")
@@ -58,6 +65,13 @@ def compare(
             Change("unproven", Gravity.UNPROVEN, f"Paths like {budget.doubts[0]:.200} may be treated differently")
         )
     return sorted(changes, key=lambda change: change.gravity)
+
+
+def _may_be_the_apps(change: Change) -> bool:
+    """Lines that only the live file has. That it closes the home page to search is reported whoever wrote it."""
+    if change.kind == "crawl" and change.after == "disallowed":
+        return not (change.example == "/" and change.gravity is Gravity.LEAVES_SEARCH)
+    return change.kind == "setting" and not change.before
 
 
 def _setting_changes(old_code: Code, new_code: Code) -> Iterator[Change]:

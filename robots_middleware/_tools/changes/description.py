@@ -37,6 +37,8 @@ class Code(NamedTuple):
     costly: dict[str, Any] | None = None
     # None in a lock from a release that left them out.
     sitemap_sources: list[str] | None = None
+    # Whether the app is seen to have a robots.txt of its own, which the policy's lines are added to.
+    adds_to_apps_file: bool = False
 
 
 class Description:
@@ -77,6 +79,7 @@ def describe(view: SiteView, matcher: ServedMatcher) -> Description:
         enforcement,
         _costly(settings.costly) if settings.costly else None,
         _sitemap_sources(view),
+        bool(view.apps_robots_txt),
     )
     return Description(view.engine.files.robots_txt(matcher, settings.origin, view.mount), code)
 
@@ -84,8 +87,7 @@ def describe(view: SiteView, matcher: ServedMatcher) -> Description:
 def _sitemap_sources(view: SiteView) -> list[str]:
     """Not the names of the sitemap's files, since a source with no name shares one with the routes."""
     options = view.settings.sitemap
-    from_routes = {"discover=True": options._discover, "@in_sitemap": view.route_table.has_listings}
-    return sorted([*options._sources, *(name for name, is_used in from_routes.items() if is_used)])
+    return sorted([*options._sources, *["@in_sitemap"] * view.route_table.has_listings])
 
 
 def _costly(costly: Costly) -> dict[str, Any]:

@@ -1,6 +1,10 @@
-"""Asks a running site whether the tags and refusals that a lock or an app states are really served."""
+"""Asks a running site whether the tags and refusals that a lock or an app states are really served.
 
-from collections.abc import Callable, Iterator
+A GET of one of its routes might run a job. So only the home page, URLs that cannot exist and those that the owner
+names are asked for.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
 
 from ..._plumbing.fetch import Fetched, fetch
 from ..._plumbing.patterns import PatternIndex, normalize_pattern
@@ -12,31 +16,28 @@ from ...tags._directives import Tags, parse
 from ...tags._merge import header_lines, is_noindex
 from ..audit.fetching import NO_SUCH_PAGE
 from ..crawling.client import ACCEPT, TIMEOUT, is_redirect
-from ..crawling.links import may_act, resolve
+from ..crawling.links import resolve
 from ..crawling.sitemap_files import is_on
-from ..explanation import sample
 from .change import OTHERS, Change, Gravity
 from .description import Description
+from .routes import fits
 from .tagging import Tagger
 
-_FEW_ROUTES, _FEW_BOTS, _MOST_REQUESTS = 10, 3, 100
+_FEW_BOTS, _MOST_REQUESTS, _MOST_NAMED = 3, 100, 5
 
 
 class LiveSite:
-    def __init__(self, base_url: str, stated: Description, note: Callable[[str], object]) -> None:
+    def __init__(self, base_url: str, stated: Description, note: Callable[[str], object], named: Sequence[str]) -> None:
         assert stated.code is not None
         self._code, self._document, self._note = stated.code, stated.document, note
         self._home = target_of(f"{base_url}/")
         self._origin = f"{base_url}/".removesuffix(self._home)
+        self._named = [target_of(url) for url in named]
         self._tagger = Tagger(stated.code, with_routes=True)
 
     def changes(self) -> Iterator[Change]:
         yield from self._tag_changes()
         yield from self._refusal_changes()
-        if self._code.media_tags:
-            self._note(
-                f"No URL is known for the tags of {', '.join(self._code.media_tags)}, so they were not asked for."
-            )
 
     def _ask(self, target: str, **headers: str) -> Fetched | None:
         try:
@@ -45,24 +46,32 @@ class LiveSite:
             self._note(f"{target} could not be asked: {error}.")
             return None
 
+    def _made_up(self, pattern: str) -> str | None:
+        """A URL that the normalised pattern matches and that no page has. None if it matches only real ones."""
+        no_such = f"{NO_SUCH_PAGE[1:]}{NO_SUCH_PAGE}"  # Two segments, so that it fits no route with one argument.
+        target = pattern.replace("*", no_such).removesuffix("$") + no_such * (not pattern.endswith("$"))
+        return target if target.startswith(self._home) and no_such in target.partition("?")[0] else None
+
     def _samples(self) -> dict[str, bool]:
-        """Each target, with whether it gets its tags only if its route has such a page."""
-        patterns = [sample(normalize_pattern(each)) for each, _ in self._code.path_tags]
-        missing = [self._home + NO_SUCH_PAGE[1:]] * (not self._code.indexable)
-        samples = dict.fromkeys([self._home, *missing, *patterns], False)
-        marked = {template: route for template, route in (self._code.routes or {}).items() if route.tags}
-        wanted, by_tags = len(samples.keys() | {route.example for route in marked.values()}), dict[str, list[str]]()
-        # Routes without arguments come first, since the others' are made up.
-        for _, route in sorted(marked.items(), key=lambda item: item[0] != item[1].example):
-            if self._document.allows("Googlebot", route.example) and not may_act(route.example):
-                by_tags.setdefault(str(route.tags), []).append(route.example)
-        samples = {example: True for examples in by_tags.values() for example in examples[:_FEW_ROUTES]} | samples
-        asked = [each for each in samples if each.startswith(self._home) and (each == self._home or not may_act(each))]
-        if wanted > len(asked := sorted(asked, key=lambda each: each != self._home)[:_MOST_REQUESTS]):
-            self._note(
-                f"Only {len(asked):,} of {wanted:,} URLs that stand for a pattern or a marked route were asked for."
-            )
-        return {target: samples[target] for target in asked}
+        """Each target, with whether it gets its tags only if there is such a page."""
+        code, named = self._code, self._named
+        patterns = {pattern: self._made_up(normalize_pattern(pattern)) for pattern, _ in code.path_tags}
+        made_up = [*[self._home + NO_SUCH_PAGE[1:]] * (not code.indexable), *filter(None, patterns.values())]
+        asked = [self._home, *made_up[:_MOST_REQUESTS], *named]
+        unchecked = [
+            *(each for each in patterns if not any(map(PatternIndex([(normalize_pattern(each), 1)]).matches, asked))),
+            *(
+                template
+                for template, route in (code.routes or {}).items()
+                if route.tags and not any(fits(template, target.partition("?")[0]) for target in asked)
+            ),
+            *code.media_tags,
+        ]
+        if unchecked:
+            more = f" and {len(unchecked) - _MOST_NAMED:,} more" * (len(unchecked) > _MOST_NAMED)
+            shown = ", ".join(unchecked[:_MOST_NAMED]) + more
+            self._note(f"The tags of {shown} were not checked. To have a page requested, name it with --url.")
+        return {target: target in named for target in asked}
 
     def _tag_changes(self) -> Iterator[Change]:
         pending, homes = list(self._samples().items()), [self._home]
@@ -100,8 +109,8 @@ class LiveSite:
             if key not in catalogue() or entry.bot.purpose not in CRAWLER_PURPOSES - {"search"} or " " in key:
                 continue
             group = match_entry(entry, self._document._sections, enforcement.bots)
-            samples = [self._home, *(sample(pattern) for pattern, _ in group.section.patterns())]
-            targets = (each for each in samples if each.startswith(self._home) and not may_act(each))
+            made_up = (self._made_up(pattern) for pattern, _ in group.section.patterns())
+            targets = [self._home, *filter(None, made_up), *self._named]
             refused = (each for each in targets if judge(group, each).breach and not exempt.matches(each))
             if group.section not in found and (target := next(refused, None)):
                 found[group.section] = entry.bot, target

@@ -70,6 +70,7 @@ def _as_data(site: Description) -> dict[str, Any]:
         "has_sitemap": code.has_sitemap,
         "sitemap_sources": code.sitemap_sources,
         **data,
+        "adds_to_apps_file": code.adds_to_apps_file,
         "path_tags": [f"{pattern} {_join(tags)}" for pattern, tags in code.path_tags],
         "media_type_tags": {kind: list(map(_join, layers)) for kind, layers in code.media_tags.items()},
         "route_tags": None if code.routes is None else routes,
@@ -172,5 +173,6 @@ def _from_data(data: dict[str, Any]) -> Description:
         ),
         {name: _typed(data["costly"][name], kind) for name, kind in _COSTLY.items()} if "costly" in data else None,
         _typed(data.get("sitemap_sources"), list | None),
+        _typed(data.get("adds_to_apps_file", False), bool),
     )
     return Description(text, code)

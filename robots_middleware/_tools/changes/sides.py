@@ -1,7 +1,7 @@
 """The two sides of a diff, each a lock file or any target, and their comparison host by host."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -52,16 +52,16 @@ class Side:
             if target.lacks_app:
                 self._note(f"{target.lacks_app}.")
             for key, view in self._views.items():
-                fixed = view.settings.rules.fixed
-                if fixed is None or view.site.states_no_rules(fixed):
-                    self._start()  # The rules come from a callable, or perhaps from the app's own robots.txt.
+                if view.settings.rules.callable:
+                    self._start()
                 if view.site.framework.editor:
                     self._note(_HIDDEN_NOT_COMPARED if live else _EDITOR_NOT_LOCKED)
                 try:
-                    matcher = view.published if live else view.published_without_edits
+                    matcher = view.matcher if live else view.in_code
                 except Exception as error:
                     raise PolicyError(f"the rules cannot be loaded: {error!r}") from error
                 self.sites[key] = describe(view, matcher)
+                view.note_apps_robots_txt(self._note)
 
     def _describe_file(self, target: FileTarget) -> Description:
         document = target.document
@@ -124,16 +124,22 @@ def diff(
     mount: str = "",
     urls: list[str] | None = None,
     count: bool = True,
+    to_ask: Sequence[str] = (),
 ) -> list[Change]:
-    """`urls` are counted in place of a sitemap's. Without `count`, no source is run."""
+    """`urls` are counted in place of a sitemap's. Without `count`, no source is run.
+
+    `to_ask` are the pages that a running site may be asked for.
+    """
     old, new = (Side(given, note, host=host, mount=mount) for given in (old_given, new_given))
+    if to_ask and not (old.base_url or new.base_url):
+        raise PolicyError("--url names a page of a running site, so one side must be a site's URL")
     changes: list[Change] = []
     try:
         for side in (old, new):
             side.describe(live=bool(old.target and new.target))
         pairs = dict(_pairs(old, new, host, note))
         for (old_key, new_key), label in pairs.items():
-            found = compare(old.sites[old_key], new.sites[new_key], note, old.base_url or new.base_url)
+            found = compare(old.sites[old_key], new.sites[new_key], note, old.base_url or new.base_url, to_ask)
             listed = urls
             if listed is None and count and any(change.affects for change in found):
                 offered = new.urls(new_key) or old.urls(old_key)

@@ -40,6 +40,8 @@ class Page:
     is_html: bool = False
     is_noindex: bool = False
     has_stray_canonical: bool = False
+    # Of its HTML, to tell two URLs that have the same page.
+    body_hash: int | None = None
     # Why its HTML was not read to the end.
     unread: str | None = None
     # A URL on another origin is a string.
@@ -58,7 +60,15 @@ class Page:
 
 
 class Crawl:
-    def __init__(self, origin: str, mount: str, allows: Callable[[str, str], bool], *, follows_links: bool) -> None:
+    def __init__(
+        self,
+        origin: str,
+        mount: str,
+        allows: Callable[[str, str], bool],
+        *,
+        follows_links: bool,
+        traps: Traps | None = None,
+    ) -> None:
         """`allows` takes a bot's name and a target."""
         self.origin, self.follows_links = origin, follows_links
         # By target, so that two spellings of one URL are one page.
@@ -74,7 +84,7 @@ class Crawl:
         self.closed_previews: dict[str, Page] = {}
         # Why it ended early, if it did.
         self.stopped: str | None = None
-        self._allows, self.traps = allows, Traps()
+        self._allows, self.traps = allows, traps or Traps()
         self._deadline = clock.monotonic() + TOTAL_SECONDS
         self._queue: deque[Page] = deque()
         self._by_link: dict[str, Page | str] = {}
@@ -188,6 +198,7 @@ class Crawl:
             self._redirect(page, to)
             return
         page.is_html, page.is_noindex = is_html(response.headers), hides_from("googlebot", markup.tags)
+        page.body_hash = hash(response.body) if page.is_html and response.body else None
         page.unread, page.has_stray_canonical = markup.unread, markup.has_stray_canonical and not markup.canonicals
         for url in (resolve(markup.base, href) for href in markup.preview_images):
             if url.startswith(f"{self.origin}/") and not self._allows("Twitterbot", url[len(self.origin) :]):

@@ -53,7 +53,7 @@ class SiteAdviser:
     def __init__(self, view: SiteView, host: str | None, file: RobotsTxt | None) -> None:
         """`host` names the site if there are several. `file` is the robots.txt, if the owner has no rules in Python."""
         self._view, self._host = view, host
-        self._file = file or (RobotsTxt.parse(view.published.text) if view.published is not view.matcher else None)
+        self._file = file
         self._on = f" on {host}" if host else ""
         enforcer = view.settings.enforcer
         self._enforce = enforcer.options if enforcer and not enforcer.options._report_only and not self._file else None
@@ -133,7 +133,7 @@ class SiteAdviser:
         yield self._action(cost, "library", message, advice, lines, bot=bot.name)
 
     def _too_fast(self, bot: BotTally, stay: Stay, cost: Cost) -> Iterator[Action]:
-        match = match_group(stay.agent, self._view.published.sections, True)
+        match = match_group(stay.agent, self._view.matcher.sections, True)
         # Throttling spares a search engine that no group names, and nobody is slowed twice.
         if not delay_for(match) or bot.statuses.get(429, 0) + stay.refused >= cost.requests / 2:
             return

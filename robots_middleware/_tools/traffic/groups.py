@@ -42,7 +42,7 @@ def group_for(name: str, agent: str, view: SiteView, file: RobotsTxt | None, *, 
 
     `file` is the robots.txt, if that is what the owner edits. None if no group would touch this bot alone.
     """
-    before = file._sections if file else view.published.stated.sections
+    before = file._sections if file else view.matcher.stated.sections
     rules = ["Disallow: /"] if everywhere else [f"{kind}: {path}" for kind, path in lines_of(before.everyone)]
     delay = (
         [f"Crawl-delay: {before.by_token.delays['*']:g}"] if "*" in before.by_token.delays and not everywhere else []
@@ -50,7 +50,7 @@ def group_for(name: str, agent: str, view: SiteView, file: RobotsTxt | None, *, 
     # Crawlers join User-agent lines until they meet a rule, so a last group that has none would take ours.
     ending = ["Disallow:"] if before.blocks and not before.blocks[-1].rules else []
     lines = [*ending, f"User-agent: {name}", *delay, *(rules or ["Disallow:"])]
-    old_lines = (line.statement() for line in file._lines) if file else [view.published.stated.text]
+    old_lines = (line.statement() for line in file._lines) if file else [view.matcher.stated.text]
     after = RobotsTxt.parse("\n".join([*old_lines, *lines]))._sections
     names = {name.lower(), name.lower().partition(" ")[0]}
     related = (entry for key, entry in catalogue().items() if key != name.lower() and names & {key, *entry.fallback})

@@ -3,8 +3,6 @@
 import re
 from functools import lru_cache
 
-from ..._site.inventory import looks_like_a_secret
-
 _IPV4 = r"(?:(?<!\d)|(?<=%\d\d))\d{1,3}(?:(?:\.|%2[Ee])\d{1,3}){3}(?!\d)"
 # Files have such names too: logo@2x.png, jquery@3.6.0.min.js.
 _EMAIL = r"[\w.+-]{1,64}(?:@|%40)(?:[\w-]++\.)+(?!(?i:m?js|css|map|png|jpe?g|gif|svg|webp|avif)\b)[A-Za-z]{2,}+(?!\.\w)"
@@ -35,13 +33,25 @@ _AFTER_A_HINT = re.compile(
 )
 # A query that has slipped into the path.
 _VALUE = re.compile(r"(?:(?<==)|(?<=%3[Dd]))[^/;&]+")
-# Shorter than what discovery takes for a secret. Hiding too much costs little here.
+# Hexadecimal digits or a UUID; a long number; a long word with scattered digits; a word longer than any language's.
+_TOKEN = re.compile(
+    r"(?i)(?=[a-f-]*\d)(?:[0-9a-f]{12}|[0-9a-f]{8}-[0-9a-f]{4}-)|[0-9a-f]{16}|\d{9}"
+    r"|(?=[a-z]*\d+[a-z]+\d+[a-z])[a-z0-9]{16}|[a-z]{32}"
+)
+_CHANGE_OF_KIND = re.compile(r"(?<=[a-z])[A-Z]|(?<=[A-Z]{2})[a-z]|(?<=[A-Za-z])\d|(?<=\d)[A-Za-z]")
+# Hiding too much costs little here.
 _SHORT_TOKEN = re.compile(r"(?=.*\d[A-Za-z])(?=.*[a-z])(?=.+[A-Z])[A-Za-z0-9]{6,}")
 _HIDDEN = "[hidden]"
 
 
 def without_addresses(text: str) -> str:
     return _WHOLE.sub(_HIDDEN, text)
+
+
+def looks_like_a_secret(segment: str) -> bool:
+    """Random text changes between digits, small letters and capitals far more often than words do."""
+    changes = len(_CHANGE_OF_KIND.findall(segment))
+    return bool(_TOKEN.search(segment)) or (len(segment) >= 10 and changes >= max(4, len(segment) // 5))
 
 
 def _without_secrets(text: str) -> str:

@@ -220,10 +220,8 @@ class Tally:
         """For the rules that crawlers read, with and without the lines of `costly`."""
         if view not in self._matchers:
             # The long tail is always asked, since the report says what enforcement would do even where it is off.
-            published, stated = (
-                Matcher(each.sections, long_tail=True) for each in (view.published, view.published.stated)
-            )
-            self._matchers[view] = published, published if view.published.stated is view.published else stated
+            published, stated = (Matcher(each.sections, long_tail=True) for each in (view.matcher, view.matcher.stated))
+            self._matchers[view] = published, published if view.matcher.stated is view.matcher else stated
         return self._matchers[view]
 
     def _tally_for(self, agent: str, name: str, bot: Bot | None) -> BotTally:

@@ -8,7 +8,6 @@ from ..._plumbing.errors import PolicyError
 from ..._plumbing.urls import host_of
 from ..._plumbing.waiting import run
 from ..._site.matcher import ServedMatcher
-from ..._site.own_robots_txt import as_published
 from ..._site.rules import RULES_PATIENCE
 from ..._tools.site_view import SiteView
 from ...robots_txt._compose import check_parts
@@ -75,7 +74,7 @@ class Draft:
             raise PolicyError("rules: the rules in the site's code cannot be loaded, so this text cannot be checked")
         matcher = site.settings.rules.compile(in_code.parts + edits.parts)
         matcher.hidden = edits.hidden
-        return as_published(site, matcher, view.asking_origin, self.mount, None)
+        return matcher
 
     def rules_apply_on(self, host: str) -> bool:
         """Whether this row's do, or would if it had any."""

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
-from .urls import DEFAULT_PORTS
+from .._plumbing.urls import DEFAULT_PORTS
 
 # The event loop holds its tasks only weakly, and an app may work on after its response has ended.
 _running: set["asyncio.Future[Any]"] = set()
