@@ -1,9 +1,13 @@
 """The `pages` command, and the list that it writes as a sitemap's source."""
 
+import logging
+import sys
+
 import flask
 import pytest
 
 from robots_middleware import Group, Policy, Sitemap, noindex
+from robots_middleware.flask import Robots
 
 from .support.clients import ORIGIN, Client
 from .support.servers import stand_in
@@ -110,3 +114,16 @@ def test_check_finds_a_stale_list_and_one_page_at_two_urls(run, tmp_path):
         ("url-error", True),
         ("url-unlisted", True),
     ]
+
+
+@pytest.mark.parametrize("command", [["pages"], ["check", "--crawl"]])
+def test_what_the_app_prints_or_logs_is_not_in_the_output(run, command):
+    app, logger = flask.Flask(__name__), logging.getLogger("a_site")
+    Robots(app, Policy(origin=ORIGIN, sitemap=Sitemap(["/"])))
+    app.get("/")(lambda: print("printed") or logger.warning("logged") or "<title>Home</title>")
+    logger.addHandler(handler := logging.StreamHandler(sys.stdout))
+    try:
+        _, _, notes = run(*command, "--json", app=app)
+    finally:
+        logger.removeHandler(handler)
+    assert ("printed" in notes, "logged" in notes) == (True, True)

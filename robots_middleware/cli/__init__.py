@@ -5,7 +5,7 @@ import logging
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from typing import Any, NoReturn
 
 from .._plumbing.errors import PolicyError, log
@@ -113,9 +113,30 @@ def _quiet_log() -> Iterator[None]:
         log.propagate = propagate
 
 
+@contextmanager
+def _apps_output_on_stderr() -> Iterator[None]:
+    """What the app prints or logs must not end up in our JSON, or in a list of pages."""
+    stdout, loggers = sys.stdout, [logging.root, *logging.root.manager.loggerDict.values()]
+    # Under `flask robots` and `manage.py robots`, the app has set up its logging already.
+    handlers = [
+        handler
+        for logger in loggers
+        for handler in getattr(logger, "handlers", ())
+        if isinstance(handler, logging.StreamHandler) and vars(handler).get("stream") is stdout
+    ]
+    for handler in handlers:
+        handler.setStream(sys.stderr)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        for handler in handlers:
+            handler.setStream(stdout)
+
+
 def execute(options: argparse.Namespace, output: Output) -> int:
     try:
-        with _quiet_log():
+        with _quiet_log(), _apps_output_on_stderr():
             return int(options.handler(options, output))
     except BrokenPipeError:
         # The reader has gone, as `head` does. Without this, Python complains again as it exits.
