@@ -145,6 +145,10 @@ class Reloading(Generic[T]):
             self.loaded = loaded
         return loaded.value
 
+    def renew(self, load: Callable[[], T]) -> None:
+        """In the background, unless that is under way or has just failed."""
+        self._loader.begin(lambda _: self.load_now(load), not_before=0)
+
     def fresh(self, not_before: float) -> T | None:
         loaded = self.loaded
         is_fresh = loaded and loaded.started >= not_before and clock.steady() - loaded.finished < self._ttl

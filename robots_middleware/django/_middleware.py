@@ -99,7 +99,9 @@ class RobotsMiddleware:
         if self._is_async:
             markcoroutinefunction(self)
         self.process_template_response = self._before_rendering_async if self._is_async else self._before_rendering
-        project_hosts()  # A mistaken ROBOTS_POLICY stops the server from starting.
+        # A mistaken ROBOTS_POLICY stops the server from starting.
+        if editor := project_hosts().by_host["*"].site.framework.editor:
+            editor.start()
         is_outermost = settings.MIDDLEWARE[:1] == ["robots_middleware.django.RobotsMiddleware"]
         if not is_outermost and (handler := calling_object(lambda caller: isinstance(caller, BaseHandler))):
             from ._handlers import tag_outer_responses

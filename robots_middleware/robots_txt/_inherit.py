@@ -29,7 +29,7 @@ class Inheritance:
         self._own, self._parents, self._fallbacks, self._settled = own, parents, fallbacks, settled
         fields = (line for block in own.by_token.blocks.get("*", ()) for line in block.fields)
         self._fields = list(dict.fromkeys(line.statement() for line in fields if line.key.lower() in _FIELDS))
-        self._inherited = cache(_inherited)
+        self._inherited = cache(inherited_lines)
 
     def render(self, group: Group) -> str:
         if group._inherit is False:
@@ -54,7 +54,7 @@ class Inheritance:
         return self._inherited(parent, self._own.by_token[name], group if group._inherit else None)
 
 
-def _inherited(parent: Section, section: Section, by_choice: Group | None) -> tuple[RuleLine, ...] | None:
+def inherited_lines(parent: Section, section: Section, by_choice: Group | None) -> tuple[RuleLine, ...] | None:
     """What the parent closes, without opening anything that the bot's own lines close. None if it takes nothing.
 
     The lines of a group with `inherit=True` are the exception: the longest line wins there, whoever wrote it.

@@ -17,10 +17,10 @@ from .conftest import ADD, CLOSE, STAR, confirmation, in_form, page_of, words
 
 def test_a_harmless_save_goes_through_and_says_what_it_did(staff, texts):
     client = staff()
-    text = "User-agent: GPTBot\r\nDisallow: /\r\nUser-agent: bingbot\r\nDisallow: /x"
+    text = "User-agent: GPTBot\r\nDisallow: /\r\nUser-agent: *\r\nDisallow: /x"
     page = client.post(ADD, {"host": " WWW.Site.Test ", "text": text}, follow=True).content.decode()
     assert (texts.get().host, texts.get().text) == ("www.site.test", text.replace("\r", ""))
-    for told in ("GPTBot loses", "//www.site.test/robots.txt?fresh=", "Line 3: bingbot has its own"):
+    for told in ("GPTBot loses", "//www.site.test/robots.txt?fresh=", "lose /x"):
         assert told in page
 
 

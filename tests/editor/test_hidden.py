@@ -1,5 +1,6 @@
 """Hidden pages: the tag, the sitemap and the tools."""
 
+import threading
 import time
 
 import pytest
@@ -77,16 +78,19 @@ def test_a_crawler_gets_the_tag_as_a_workers_first_request(
     assert make_client().get("/a", agent).tags == NOINDEX
 
 
-def test_a_person_and_a_webhook_make_no_query(make_client, texts, on_query, monkeypatch):
-    monkeypatch.setattr(_saved, "SECONDS", 0)
+def test_a_worker_that_serves_only_people_knows_the_list_and_no_request_makes_a_query(
+    make_client, texts, on_query, monkeypatch
+):
+    monkeypatch.setattr(_saved, "SECONDS", 0.05)
     saved_elsewhere(texts, hidden="/a")
-    queries, client = [], make_client()
-    on_query.append(lambda: queries.append(1))
-    client.get("/a")
-    assert not queries
-    assert client.get("/a", GOOGLEBOT).tags == NOINDEX
-    queries.clear()
-    assert (client.get("/a").tags, queries) == (NOINDEX, [])
+    threads = set()
+    on_query.append(lambda: threads.add(threading.current_thread().name))
+    client = make_client()
+    assert client.get("/a", BROWSER).tags == NOINDEX
+    saved_elsewhere(texts, host="site.test", hidden="/b")
+    threads.clear()
+    eventually(lambda: client.get("/b", BROWSER, method="POST").tags == NOINDEX)
+    assert threads == {"robots_middleware"}
 
 
 def test_with_the_database_down_the_last_list_holds_and_with_none_a_search_engine_is_asked_to_wait(

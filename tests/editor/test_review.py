@@ -4,7 +4,6 @@ import re
 
 import pytest
 from django.contrib import admin
-from django.http import HttpResponse
 from django.urls import path
 
 from robots_middleware import Group, Policy, Sitemap
@@ -27,24 +26,6 @@ def preview(client, url=ADD, **fields):
 
 
 @pytest.mark.parametrize(
-    ("typed", "stored"),
-    [
-        ("https://site.test/thanks/#top", "/thanks/"),
-        (" WWW.site.test/thanks?utm_source=a&id=3&gclid=b \r\n\r\n", "/thanks?id=3"),
-        ("\ufeff\u201c/caf\u00e9-menu\u201d\r\nthanks\r\n*.zip$", "/caf\u00e9-menu\n/thanks\n/*.zip$"),
-        (
-            "https://site.test//news/events\n/my file.pdf\n/in?to=https://a.test",
-            "/news/events\n/my file.pdf\n/in?to=https://a.test",
-        ),
-        ("# old offers\n/https://site.test/sale/  # until May", "# old offers\n/sale/  # until May"),
-    ],
-)
-def test_hidden_pages_are_taken_as_people_paste_them(client, texts, typed, stored):
-    assert client.post(ADD, {"hidden": typed}).status_code == 302
-    assert texts.get().hidden == stored
-
-
-@pytest.mark.parametrize(
     ("fields", "told"),
     [
         ({"hidden": "/ok\nDisallow: /x"}, "Line 2 of the hidden pages, &#x27;Disallow: /x&#x27;, is not"),
@@ -56,9 +37,11 @@ def test_hidden_pages_are_taken_as_people_paste_them(client, texts, typed, store
         ({"hidden": "https://other.test/x"}, "is on other.test, which is not this site"),
         ({"hidden": "https://site.test/x", "host": "shop.site.test"}, "which is not shop.site.test"),
         ({"hidden": "/a\n" * 10_001}, "at most 10,000 lines"),
+        ({"hidden": "/a\u2028" * 10_001}, "at most 10,000 lines"),
+        ({"hidden": "/a" + " " * 400_000 + "b"}, "is too long"),
         ({"hidden": "/*a\n" * 201}, "At most 200"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_a_hidden_line_that_cannot_work_is_explained_and_kept(client, texts, fields, told):
     page = client.post(ADD, fields)
@@ -66,49 +49,10 @@ def test_a_hidden_line_that_cannot_work_is_explained_and_kept(client, texts, fie
 
 
 @pytest.mark.parametrize(
-    ("hidden", "told"),
-    [
-        ("/about/", "1 of 6 listed pages will leave search results. For example: /about/team"),
-        ("https://site.test", "6 of 6 listed pages .* The whole site will be hidden"),
-        ("/contact", "but /Contact is one"),
-        ("https://site.test/old/ noindex", "really has .* Hide /old/ instead"),
-        ("/old/,", "really has ',' in it"),
-        ("/$", "The home page will be hidden"),
-        ("/about", "3 of 6 .* such as /about-us, /about/team. For that page alone, write /about\\$. Hide only /about"),
-    ],
-)
-def test_hiding_listed_pages_is_asked_about(client, texts, hidden, told):
-    held = client.post(ADD, {"hidden": hidden})
-    assert (bool(re.search(told, words(held, "changes"))), texts.count()) == (True, 0)
-    assert "tick the box first" in words(client.post(ADD, {"hidden": hidden, "_asked": 1}), "confirm")
-    assert client.post(ADD, {"hidden": hidden, "confirm": confirmation(held)}).status_code == 302
-
-
-def test_the_exact_form_is_one_press_away_and_saves_nothing(client, texts):
-    fields = {"hidden": "# old\n/about\n/contact/"}
-    offers = re.findall(r'name="_replace" value="(.*?)"', client.post(ADD, fields).content.decode())
-    assert offers == ["2 /about$", "3 /Contact$"]
-    page = client.post(ADD, fields | {"_replace": offers[0]})
-    assert (in_form(page, "hidden"), texts.count()) == ("# old\n/about$\n/contact/", 0)
-
-
-def test_without_a_sitemap_the_routes_show_what_else_a_line_hides(staff, texts, configure):
-    routes = urlconf(path("admin/", admin.site.urls), path("about-us", HttpResponse))
-    configure(ROBOTS_POLICY=Policy(), ROOT_URLCONF=routes)
-    client = staff()
-    for hidden, told in {
-        "/about": "such as /about-us",
-        "/": "The whole site will be hidden",
-        "/*/": "Every folder",
-    }.items():
-        assert (told in words(client.post(ADD, {"hidden": hidden}), "changes"), texts.count()) == (True, 0)
-
-
-@pytest.mark.parametrize(
     ("hidden", "text", "told"),
     [
         ("/cart/old", "", "'Disallow: /cart/' hides the noindex on /cart/old.* in the site's code"),
-        ("/old/", f"{STAR}Disallow: /old/deep/", "Line 2, warning: 'Disallow: /old/deep/' hides the noindex"),
+        ("section: /old/", f"{STAR}Disallow: /old/deep/", "Line 2, warning: 'Disallow: /old/deep/' hides the noindex"),
         ("/*.pdf$", "User-agent: bingbot\nDisallow: /files/", "hides the noindex on /files/a.pdf"),
     ],
 )
@@ -130,24 +74,20 @@ def test_a_list_for_all_hosts_is_held_against_each_of_them(staff, texts, configu
     assert "On shop.test, 'Disallow: /old/' hides" in words(client.post(ADD, {"hidden": "/old/a"}), "findings")
     assert "also holds on shop.test" in words(client.post(ADD, {"hidden": f"{ORIGIN}/sale/"}), "changes")
     assert texts.count() == 0
-    assert client.post(ADD, {"hidden": f"{ORIGIN}/sale/", "host": "site.test"}).status_code == 302
+    assert "also holds" not in words(client.post(ADD, {"hidden": f"{ORIGIN}/sale/", "host": "site.test"}), "changes")
 
 
-def test_the_exact_form_is_the_page_as_the_site_spells_it(staff, configure):
-    configure(ROBOTS_POLICY=Policy(origin=ORIGIN, sitemap=Sitemap(["/blog/", "/blog/a"])))
-    assert 'value="1 /blog/$"' in preview(staff(), hidden="/blog").content.decode()
-
-
-def test_hidden_pages_have_history_and_conflicts_and_outlast_a_form_without_them(client, texts):
+def test_hidden_pages_have_history_and_conflicts(client, texts):
     row = texts.create(hidden="/first")
-    client.post(page_of(row), {"hidden": "/second", "base_version": 1})
-    assert "-Hide: /first +Hide: /second" in words(client.get(page_of(row)), "revisions")
+    client.post(page_of(row), {"hidden": "/about", "base_version": 1})
+    assert "-Hide: /first +Hide: page: /about" in words(client.get(page_of(row)), "revisions")
     refused = client.post(page_of(row), {"hidden": "/third", "base_version": 1})
-    assert re.search("You saved in another tab .* -Hide: /second \\+Hide: /third", words(refused, "conflict"))
-    client.post(page_of(row), {"text": "# from a page of the last release", "base_version": 2})
-    assert (texts.get().hidden, texts.get().version) == ("/second", 3)
+    assert re.search(
+        "another tab .* hidden pages is: page: /about Saving .* -Hide: page: /about \\+Hide: page: /third",
+        words(refused, "conflict"),
+    )
     first = re.findall(r'name="_restore" value="(\d+)"', client.get(page_of(row)).content.decode())[-1]
-    assert in_form(client.post(page_of(row), {"_restore": first}), "hidden") == "/first"
+    assert in_form(client.post(page_of(row), {"_restore": first}), "hidden") == "/first*"
 
 
 def test_the_count_comes_from_the_pages_however_many_rules_there_are(staff, texts, configure):
@@ -226,14 +166,17 @@ def test_the_add_page_goes_by_the_text_that_is_saved(client, texts):
     ("fields", "told"),
     [
         (
-            {"test_url": "/about-us", "hidden": "\n/about"},
+            {"test_url": "/about?a=1", "hidden": "\n/about"},
             "Hidden from search results. Line 2 of the hidden pages, /about,",
         ),
         ({"test_url": "/cart/a", "hidden": "/cart/a"}, "But it is disallowed, so the tag is not seen"),
         ({"test_url": "/cart/a"}, "Not hidden.* Disallow does not hide it"),
-        ({"test_agent": "bingbot", "text": CLOSE}, "Disallowed for bingbot: / on site.test"),
-        ({"test_agent": "google"}, "Allowed for Googlebot"),
-        ({"test_agent": "ChatGPT", "blocked": "ai-training"}, "Disallowed for GPTBot.* Allowed for OAI-SearchBot"),
+        ({"test_url": "/", "test_agent": "bingbot", "text": CLOSE}, "Disallowed for bingbot: / on site.test"),
+        ({"test_url": "/", "test_agent": "google"}, "Allowed for Googlebot"),
+        (
+            {"test_url": "/", "test_agent": "ChatGPT", "blocked": "ai-training"},
+            "Disallowed for GPTBot.* Allowed for OAI-SearchBot",
+        ),
     ],
 )
 def test_the_tester(client, fields, told):
@@ -255,3 +198,32 @@ def test_only_a_save_button_publishes_from_the_page(client, texts):
     for button in ({}, {"_enter": ""}, {"_preview": 1}):
         assert (client.post(ADD, fields | button).status_code, texts.count()) == (200, 0)
     assert client.post(ADD, fields | {"_save": 1}).status_code == 302
+
+
+def test_with_no_address_to_test_there_is_no_verdict(client):
+    assert "robots-result" not in preview(client, hidden="/about").content.decode()
+
+
+def test_a_new_group_is_offered_the_lines_that_it_would_escape(client, texts):
+    fields = {"text": "User-agent: Googlebot\nDisallow: /old/"}
+    assert "missing from its group: Disallow: /cart/" in words(client.post(ADD, fields), "changes")
+    completed = in_form(client.post(ADD, fields | {"_complete": 1}))
+    assert (completed, texts.count()) == ("User-agent: Googlebot\nDisallow: /cart/\nDisallow: /old/", 0)
+    assert client.post(ADD, {"text": completed}).status_code == 302
+
+
+@pytest.mark.parametrize(
+    "text", [f"{STAR}Allow: /cart/a", "User-agent: Acme\nAllow: /", "User-agent: CCBot\nDisallow:"]
+)
+def test_opening_what_the_code_closes_is_asked_about(client, texts, text):
+    held = client.post(ADD, {"text": text})
+    assert ("gain" in words(held, "changes"), texts.count()) == (True, 0)
+    assert client.post(ADD, {"text": text, "confirm": confirmation(held)}).status_code == 302
+
+
+def test_a_new_group_beside_the_apps_own_robots_txt_is_asked_about(staff, texts, configure):
+    own = path("robots.txt", lambda request: pytest.fail("no view is run"))
+    configure(ROBOTS_POLICY=Policy(), ROOT_URLCONF=urlconf(path("admin/", admin.site.urls), own))
+    client = staff()
+    assert "would not hold Acme" in words(client.post(ADD, {"text": "User-agent: Acme\nDisallow: /x"}), "changes")
+    assert client.post(ADD, {"text": "User-agent: Acme\nDisallow: /", "blocked": "seo"}).status_code == 302

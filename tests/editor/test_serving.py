@@ -130,8 +130,8 @@ def test_a_save_reaches_every_worker(tmp_path):
 
         assert statuses() == {200}
         assert post("/admin/login/", username="admin", password=re.search(r"password (\S+)", server.log())[1]) == 302
-        assert post(ADD, blocked="seo", hidden="/no-page$") == 302
+        assert post(ADD, blocked="seo", hidden="/posts/hello") == 302
         eventually(lambda: statuses() == {403})
-        tags = (httpx.get(f"{server.url}/no-page", headers={"User-Agent": GOOGLEBOT}) for _ in range(20))
+        tags = (httpx.get(f"{server.url}/posts/hello", headers={"User-Agent": GOOGLEBOT}) for _ in range(20))
         assert {response.headers.get("X-Robots-Tag") for response in tags} == {"noindex"}
         assert len(set(re.findall(r"<(\d+)> 403", server.log()))) > 1

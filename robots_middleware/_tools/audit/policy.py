@@ -86,10 +86,13 @@ def unseen_noindex(view: SiteView, matcher: ServedMatcher, pages: Iterable[str] 
         marks = site.marks_expected(site.imagine(target, "", view.mount), matcher, view.route_table)
         return is_noindex(site.tags_from(marks))
 
-    patterns = [*matcher.hidden_patterns, *(pattern for pattern, _ in site.settings.tags.by_pattern)]
+    # A hidden page has a second pattern for its address with a query. The page itself is what must be fetched.
+    by_staff = set(matcher.hidden_patterns)
+    patterns = [each for each in matcher.hidden_patterns if each[-1] not in "?&" or f"{each[:-1]}$" not in by_staff]
+    patterns += [pattern for pattern, _ in site.settings.tags.by_pattern]
     patterns += [pattern for section in sections for pattern, rule in section.patterns() if not rule.allow]
     hidden = [(view.mount + sample(r.pattern), r.template) for r in routes if is_noindex(view.route_tags(r, matcher))]
-    hidden += [(sample(pattern), pattern) for pattern in patterns if is_hidden(sample(pattern))]
+    hidden += [(sample(pattern), pattern.removesuffix("$")) for pattern in patterns if is_hidden(sample(pattern))]
     hidden += [(page, page) for page in pages if matcher.hiding(page)]
     for section in sections:
         for target, name in hidden:

@@ -28,7 +28,7 @@ class Content(NamedTuple):
     text: str = ""
     # Purposes, with commas between them.
     blocked: str = ""
-    # Paths or patterns, one to a line.
+    # See _hidden_lines.py.
     hidden: str = ""
 
     @property

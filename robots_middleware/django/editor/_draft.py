@@ -14,6 +14,7 @@ from ...robots_txt._compose import check_parts
 from ...robots_txt._document import RobotsTxt, named
 from .._project import project_hosts
 from ._choices import Content
+from ._hidden_lines import HiddenLine, read_stored
 from ._hosts import SiteHosts, applies, is_domain
 from ._saved import Texts, source_of
 
@@ -34,6 +35,10 @@ class Draft:
     def saved_version(self) -> "Draft":
         """The row as it is stored, to tell what is new in the form."""
         return Draft(self.key, self.before.contents.get(self.key, Content()), self.before, self.hosts, self.mount)
+
+    @cached_property
+    def hidden_lines(self) -> list[HiddenLine]:
+        return [line for line in read_stored(self.content.hidden) if line.patterns]
 
     @cached_property
     def hosts_reached(self) -> dict[str, str]:

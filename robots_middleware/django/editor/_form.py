@@ -10,11 +10,11 @@ from ..._plumbing.responses import digest
 from ..._site.hosts import check_host_key
 from ...robots_txt._lines import MAX_FILE_BYTES
 from ._choices import CHOICES, Content
-from ._hidden_lines import read_hidden
+from ._hidden_lines import HiddenLine, read_typed
 from ._hosts import SiteHosts, applies
 from .models import RobotsText
 
-MOST_HIDDEN = 10_000
+MOST_HIDDEN, MOST_HIDDEN_CHARACTERS = 10_000, 1_500_000
 # Each line with a wildcard may be tried on every request.
 MOST_HIDDEN_BY_WILDCARD = 200
 _MOST_PROBLEMS = 10
@@ -32,8 +32,9 @@ class RulesForm(forms.Form):
     def __init__(self, data: Any, row: RobotsText | None, hosts: SiteHosts) -> None:
         super().__init__(data)
         self._row, self._hosts = row, hosts
-        # For each hidden pattern, the host of the address that it was pasted as. Only the path is stored.
-        self.pasted_from: dict[str | None, str] = {}
+        self.stored_lines = set(row.hidden.splitlines() if row else ())
+        # With the host and the query of each pasted address, which are not stored.
+        self.hidden_lines: list[HiddenLine] = []
 
     def clean_host(self) -> str:
         # Changing a text's host would take rules from one site and give them to another.
@@ -51,10 +52,15 @@ class RulesForm(forms.Form):
 
     def clean_hidden(self) -> str:
         typed = str(self.cleaned_data["hidden"])
-        if len(typed) > MAX_FILE_BYTES or typed.strip().count("\n") >= MOST_HIDDEN:
-            raise forms.ValidationError(f"Hide at most {MOST_HIDDEN:,} lines, and 500 KiB. One line can name a folder.")
-        lines, problems, key = list(read_hidden(typed)), [], self.cleaned_data.get("host", "")
-        if sum("*" in (line.pattern or "") for line in lines) > MOST_HIDDEN_BY_WILDCARD:
+        if len(typed) > MOST_HIDDEN_CHARACTERS or len(typed.rstrip().splitlines()) > MOST_HIDDEN:
+            limits = f"{MOST_HIDDEN:,} lines and {MOST_HIDDEN_CHARACTERS:,} characters"
+            raise forms.ValidationError(f"Hide at most {limits}. One line can name a whole section.")
+        lines, problems, key = (
+            list(read_typed(typed.rstrip(), self.stored_lines)),
+            [],
+            self.cleaned_data.get("host", ""),
+        )
+        if sum(line.has_wildcard for line in lines) > MOST_HIDDEN_BY_WILDCARD:
             problems.append(f"At most {MOST_HIDDEN_BY_WILDCARD} lines of the hidden pages may have a *.")
         is_elsewhere = {
             host: self._hosts.is_foreign(host) or not applies(key, host) for host in {each.host for each in lines}
@@ -65,11 +71,11 @@ class RulesForm(forms.Form):
             elif line.host and is_elsewhere[line.host]:
                 problems.append(
                     f"Line {line.number} of the hidden pages is on {line.host}, which is not {key or 'this site'}. "
-                    f"If you mean this site's page, write {line.text:.100}"
+                    f"If you mean this site's page, write {line.address:.100}"
                 )
         if problems:
             raise forms.ValidationError(problems[:_MOST_PROBLEMS])
-        self.pasted_from = {line.pattern: line.host for line in lines}
+        self.hidden_lines = [line for line in lines if line.patterns]
         return "\n".join(line.text for line in lines).rstrip()
 
     @property

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.http import HttpRequest, QueryDict
 from django.urls import get_script_prefix
+from django.utils.encoding import iri_to_uri
 
 from ..._plumbing.errors import PolicyError
 from ..._plumbing.training_signal import TRAINING_SIGNAL
@@ -15,7 +16,9 @@ from . import _history, _tester
 from ._choices import CHOICES, Content
 from ._draft import Draft
 from ._form import RulesForm
+from ._hidden_lines import IN_WORDS, PAGE, SECTION, HiddenLine, for_typing
 from ._hosts import SiteHosts
+from ._missing_lines import with_missing_lines
 from ._mistakes import Mistake, find_mistakes, in_lines
 from ._review import Review
 from ._saved import load_texts
@@ -25,7 +28,8 @@ VERSIONS_SHOWN = 5
 CHANGES_SHOWN = 30
 MISTAKES_SHOWN = 100
 _SAVE_BUTTONS = ("_save", "_continue", "_addanother")
-_OTHER_BUTTONS = ("_preview", "_enter", "_restore", "_replace")
+_OTHER_BUTTONS = ("_preview", "_enter", "_restore", "_replace", "_complete")
+LINES_SHOWN = 100
 
 
 def wants_to_save(request: HttpRequest) -> bool:
@@ -41,8 +45,6 @@ class Page:
         self.is_posted, self.wants_to_save = request.method == "POST", wants_to_save(request)
         self._data = request.POST.copy() if self.is_posted else QueryDict(mutable=True)
         saved = row.content if row else Content()
-        # A page that an earlier release has sent has no such box, and must not empty the list.
-        self._data.setdefault("hidden", saved.hidden)
         if not (self.is_posted and may_edit):
             self._fill_in(saved)
             opened_at = request.GET.get("version", "")[:9]
@@ -52,7 +54,13 @@ class Page:
         self.restored = self._restore(self._data.get("_restore") if self.is_posted else request.GET.get("restore"))
         self._replace_hidden_line(str(self._data.get("_replace", "")))
         self._hosts = SiteHosts(request.get_host())
-        self.form = RulesForm(self._data, row, self._hosts)
+        self._examine_form()
+        if "_complete" in self._data and self.draft and self.review:
+            self._data["text"] = with_missing_lines(self.draft)
+            self._examine_form()
+
+    def _examine_form(self) -> None:
+        self.form = RulesForm(self._data, self.row, self._hosts)
         self.draft: Draft | None = None
         self.review: Review | None = None
         self.mistakes: list[Mistake] = []
@@ -80,7 +88,7 @@ class Page:
         if self.rival:
             return
         if self.may_edit and (self.is_posted or self.restored):
-            self.review = Review(self.draft, self.form.pasted_from)
+            self.review = Review(self.draft, self.form.hidden_lines)
         self.mistakes = self.review.mistakes if self.review else find_mistakes(self.draft)
 
     def _fill_in(self, content: Content) -> None:
@@ -94,13 +102,14 @@ class Page:
             text, hidden = (str(self._data.get(name, "")).replace("\r\n", "\n") for name in ("text", "hidden"))
             typed = Content(text, ",".join(self._data.getlist("blocked")), hidden)
             self.dropped = list(_history.difference(self.row.content, typed)) if typed != revision.content else []
-            self._fill_in(revision.content)
+            hidden = for_typing(revision.hidden, set(self.row.hidden.splitlines()))
+            self._fill_in(revision.content._replace(hidden=hidden))
         return revision
 
     def _replace_hidden_line(self, offer: str) -> None:
         """`offer` is a line's number, a space, and what is to stand there."""
         number, _, better = offer.partition(" ")
-        lines = enumerate(str(self._data["hidden"]).splitlines(), 1)
+        lines = enumerate(str(self._data.get("hidden", "")).splitlines(), 1)
         if better:
             self._data["hidden"] = "\n".join(better if str(place) == number else line for place, line in lines)
 
@@ -138,20 +147,28 @@ class Page:
     @property
     def live_url(self) -> str:
         """The query takes it past the copy that a browser has kept."""
+        return self._on_site(f"/robots.txt?fresh={token_hex(4)}")
+
+    @property
+    def newly_hidden_url(self) -> str:
+        """That of the first page that the form adds to the list."""
+        new = (line for line in self.form.hidden_lines if line.kind and line.text not in self.form.stored_lines)
+        return next((self._on_site(iri_to_uri(line.name)) for line in new), "")
+
+    def _on_site(self, target: str) -> str:
         host = self._hosts.address_of(self.draft.host) if self.draft else self._hosts.viewed_from
-        return f"{'' if host == self._hosts.viewed_from else f'//{host}'}/robots.txt?fresh={token_hex(4)}"
+        return target if host == self._hosts.viewed_from else f"//{host}{target}"
 
     def context(self) -> dict[str, Any]:
-        data, draft, changes = self._data, self.draft, self.review.impact.changes if self.review else []
+        data, draft, changes = self._data, self.draft, self.review.changes if self.review else []
         url, agent = str(data.get("test_url", "")).strip(), str(data.get("test_agent", "")).strip() or "Googlebot"
         test = problem = None
         try:
-            test = (
-                _tester.judge(draft, url, agent) if draft and (url or "_preview" in data or "_enter" in data) else None
-            )
+            test = _tester.judge(draft, url, agent) if draft and url else None
         except (_tester.NotOurUrl, PolicyError) as error:
             problem = str(error)
         is_ticked = bool(draft and self.form.is_valid() and data.get("confirm") == self.form.fingerprint)
+        lines = sorted(self.form.hidden_lines, key=lambda line: line.text in self.form.stored_lines)
         return {
             "page": self,
             **{name: _numbered_box(name, str(data.get(name, "")), rows) for name, rows in (("hidden", 4), ("text", 6))},
@@ -168,7 +185,8 @@ class Page:
             "url": url,
             "agent": agent,
             "test": test,
-            "test_comes_first": url or agent != "Googlebot",
+            "lines": [(line, _other_meanings(line)) for line in lines[:LINES_SHOWN]],
+            "more_lines": max(len(lines) - LINES_SHOWN, 0),
             "test_problem": problem,
             "winning_lines": [result.served_line for result in test.results] if test else (),
             "bots": [entry.bot for entry in catalogue().values() if entry.bot != TRAINING_SIGNAL],
@@ -186,6 +204,11 @@ class Page:
             "is_blocked_elsewhere": bool(sections) and all(map(is_closed, sections)),
             **CHOICES[purpose]._asdict(),
         }
+
+
+def _other_meanings(line: HiddenLine) -> list[HiddenLine]:
+    kinds = () if line.has_wildcard else IN_WORDS if "?" in line.address else (PAGE, SECTION)
+    return [other for kind in kinds if (other := line.as_kind(kind)).meaning != line.meaning]
 
 
 def _numbered_box(name: str, text: str, least_rows: int) -> dict[str, Any]:

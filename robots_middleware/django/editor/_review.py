@@ -1,18 +1,31 @@
 """All that staff are told about a draft, and whether they must be asked before it is saved."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
+from itertools import islice
 
+from ._doubts import find_doubts
 from ._draft import Draft
+from ._hidden_lines import HiddenLine
 from ._impact import Impact
+from ._missing_lines import missing_lines
 from ._mistakes import find_mistakes
-from ._reach import reach_of_new_lines
+
+MOST_DOUBTS = 20
 
 
 class Review:
-    def __init__(self, draft: Draft, pasted_from: Mapping[str | None, str]) -> None:
+    def __init__(self, draft: Draft, typed: Sequence[HiddenLine]) -> None:
         self.impact = Impact(draft)
         self.mistakes = find_mistakes(draft, self.impact.pages)
-        self.reach = list(reach_of_new_lines(draft, self.impact.pages, pasted_from))
+        self.doubts = list(islice(find_doubts(draft, typed, self.impact.pages), MOST_DOUBTS))
+        unknown = {doubt.line.patterns: doubt.line.name for doubt in self.doubts if doubt.is_unknown}
+        self.changes = [
+            each._replace(text=f"{unknown[each.patterns]} is on the list, but may hide nothing")
+            if each.patterns in unknown
+            else each
+            for each in self.impact.changes
+        ]
+        self.missing_lines = list(dict.fromkeys(line for lines in missing_lines(draft).values() for line in lines))
         # What is saved has been asked about already. A host is new only when its row is.
         is_saved = draft.key in draft.before.contents
         known = (
@@ -26,4 +39,4 @@ class Review:
 
     @property
     def needs_confirming(self) -> bool:
-        return self.impact.is_grave or self.has_new_faults or any(reach.is_doubtful for reach in self.reach)
+        return self.impact.is_grave or self.has_new_faults or bool(self.doubts or self.missing_lines)

@@ -16,22 +16,23 @@ from ..._plumbing.errors import PolicyError
 from ..._plumbing.reloading import Reloading
 from ..._plumbing.request import Request
 from ..._plumbing.responses import Response, unavailable
-from ..._plumbing.waiting import Steps
+from ..._plumbing.waiting import Steps, run
 from ..._site.hosts import keys_for, most_specific
 from ..._site.matcher import Edits
 from ..._site.rules import RULES_PATIENCE
 from ...bots._identify import identify
-from ...bots._user_agent import BROWSER_STARTS
 from ...robots_txt._compose import Part
 from ...robots_txt._document import named
 from ...tags._hidden import HiddenPages
 from ...tags._marks import Marks
 from .._project import closing_new_connections, in_transaction, project_hosts
 from ._choices import Content
-from ._hidden_lines import read_hidden
+from ._hidden_lines import HiddenLine, read_stored
 
 # How long another worker may go on with what it had before a save.
 SECONDS = 5
+# A worker that is in use reads the table again at this part of that time, so that no request waits for it.
+_EARLY = 0.8
 # The bots that list pages, and so must never get a hidden one without its tag.
 _INDEXING_PURPOSES = ("search", "ai-search")
 
@@ -58,6 +59,11 @@ class Texts:
         parts = tuple(part for each in with_rules for part in _parts_of(each, self.contents[each]._replace(hidden="")))
         return Edits(key, parts, _hidden_by(tuple(self.contents[each].hidden for each in self._keys_from(key))))
 
+    def hidden_lines(self, host: str) -> list[HiddenLine]:
+        """Those of all the rows that hold on the host."""
+        keys = self._keys_from(self.on("https", host).host)
+        return [line for key in keys for line in read_stored(self.contents[key].hidden) if line.patterns]
+
     def on(self, scheme: str, host: str) -> Edits:
         return most_specific(self.by_key, scheme, host) or self.by_key[""]
 
@@ -75,7 +81,7 @@ def _parts_of(key: str, content: Content) -> tuple[Part, ...]:
 
 @lru_cache(maxsize=256)
 def _hidden_by(lists: tuple[str, ...]) -> HiddenPages | None:
-    patterns = [line.pattern for text in lists for line in read_hidden(text) if line.pattern]
+    patterns = [pattern for text in lists for line in read_stored(text) for pattern in line.patterns]
     return HiddenPages(patterns) if patterns else None
 
 
@@ -92,6 +98,11 @@ class SavedEdits:
     def load(self) -> Texts:
         last = self.texts.loaded
         return load_texts(may_be_unmigrated=not (last and last.value.contents))
+
+    def start(self) -> None:
+        """Read the table as a worker starts. A cache may keep its first response, and hand that to a crawler."""
+        if not in_transaction():
+            run(self._get(0, FIRST_RULES_PATIENCE))
 
     def _get(self, refreshed_at: float, patience: float) -> Steps[Texts | None]:
         since = max(self.saved_at, refreshed_at)
@@ -127,17 +138,20 @@ class SavedEdits:
             yield from self._get(0, patience)
 
     def _patience_of(self, request: Request) -> float | None:
-        """How long the request may wait for the database. None if it has no need to, or is not to ask at all."""
-        if self.texts.fresh(self.saved_at) or request.method() not in ("GET", "HEAD"):
+        """How long the request may wait for the database. None if it has no need to."""
+        loaded = self.texts.loaded
+        is_fresh = self.texts.fresh(self.saved_at)
+        if is_fresh and loaded and clock.steady() - loaded.finished < _EARLY * SECONDS:
             return None
         client = identify(request.user_agent)
-        if client and client.is_bot:
-            return RULES_PATIENCE if _lists_pages(request) else FIRST_RULES_PATIENCE
-        if client or not request.user_agent.lower().startswith(BROWSER_STARTS):
-            return 0
-        # A person makes no query, except in a TestCase: it never commits, so what it has saved can be read only now.
-        is_behind = (self.texts.loaded.started if self.texts.loaded else 0) < self.saved_at
-        return 0 if is_behind and in_transaction() else None
+        if in_transaction():
+            # Only a TestCase has one open here, and no other thread sees its rows. It may be counting its queries.
+            if is_fresh or (not client and (loaded.started if loaded else 0) >= self.saved_at):
+                return None
+        elif is_fresh or request.method() not in ("GET", "HEAD"):
+            self.texts.renew(self.load)
+            return None
+        return RULES_PATIENCE if _lists_pages(request) else FIRST_RULES_PATIENCE if client and client.is_bot else 0
 
 
 def _lists_pages(request: Request) -> bool:

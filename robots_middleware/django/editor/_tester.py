@@ -10,7 +10,6 @@ from ..._tools.crawling.markup import hides_from
 from ..._tools.explanation import Explanation, explain_rules
 from ...bots._options import Decision
 from ._draft import Draft
-from ._hidden_lines import read_hidden
 from ._hosts import applies
 
 
@@ -36,7 +35,7 @@ class NotOurUrl(ValueError):
 
 
 def judge(draft: Draft, typed_url: str, typed_agent: str) -> Test:
-    if (parts := split_typed(typed_url or f"{draft.mount}/")) is None:
+    if (parts := split_typed(typed_url)) is None:
         raise NotOurUrl(
             f"'{typed_url:.100}' is not a web address. Paste a page's address, or type a path such as /cart/."
         )
@@ -74,11 +73,11 @@ def judge(draft: Draft, typed_url: str, typed_agent: str) -> Test:
 
 def _why_hidden(draft: Draft, host: str, matcher: ServedMatcher, decision: Decision) -> str:
     patterns = matcher.hiding(decision.path)
-    for line in read_hidden(draft.content.hidden) if applies(draft.key, host) else ():
-        if line.pattern in patterns:
-            return f"Line {line.number} of the hidden pages, {line.text:.200}, marks it noindex."
+    for line in draft.hidden_lines if applies(draft.key, host) else ():
+        if set(line.patterns) & set(patterns):
+            return f"Line {line.number} of the hidden pages, {line.name:.200}, marks it noindex."
     if patterns:
-        return f"{patterns[0]:.200} is among the hidden pages that were saved for another host, or for all hosts."
+        return "It is among the hidden pages that were saved for another host, or for all hosts."
     return "The site's code marks it noindex." if draft.view(host).settings.indexable else "This whole host is hidden."
 
 

@@ -148,18 +148,21 @@ class RobotsTextAdmin(_ModelAdmin):
         elif is_changed:
             self.log_addition(request, row, "Added the rules.")
         review = page.review if is_changed else None
-        effects = [*review.impact.totals, *review.impact.changes] if review else []
+        effects = [*review.impact.totals, *review.changes] if review else []
         summary = "".join(f"{effect}. " for effect in effects[:4]) + "And more. " * bool(effects[4:])
         message = format_html(
-            'Saved. {}<a href="{}" target="_blank">See the live file</a>. Every server has it within {} seconds; '
+            'Saved. {}<a href="{}" target="_blank">See the {}</a>. Every server has it within {} seconds; '
             "a browser or a crawler may keep its old copy for up to a day.",
             summary or "Crawlers are treated as before. " * is_changed,
-            page.live_url,
+            *((page.newly_hidden_url, "page") if page.newly_hidden_url else (page.live_url, "live file")),
             SECONDS,
         )
         self.message_user(request, message, "success")
         if review:
-            advice = [*review.impact.notes, *(f"{reach.line.text} {reach.text}" for reach in review.reach[:3])]
+            advice = [
+                *review.impact.notes,
+                *(f"{doubt.line.name} {doubt.text}" for doubt in review.doubts[:3] if doubt.is_unknown),
+            ]
             for text in advice:
                 self.message_user(request, text, "info")
             for mistake in review.new_mistakes[:3]:
