@@ -7,8 +7,10 @@ from ._plumbing.errors import PolicyError, log
 from ._plumbing.request import Request
 from ._plumbing.wrapping import middleware_chain
 from ._site.framework import Framework
+from ._site.routing import Routing
 from .tags import _registry
 from .tags._marks import Marks
+from .tags._unseen_routes import check_for_late_marks
 
 
 def framework_of(app: Any) -> Framework:
@@ -37,28 +39,36 @@ def _is_a(value: object, module: str, name: str) -> bool:
 
 
 class _UnknownFramework(Framework):
-    """Its marks are checked again at the start, since routes may be added after the adapter, as in Quart."""
-
     def __init__(self, wrapped: object) -> None:
-        super().__init__()
-        self._wrapped, self._has_started = wrapped, False
-        self._check_marks()
+        self._wrapped, self._unseen = wrapped, _UnseenRouting(wrapped)
+        super().__init__(self._unseen)
 
     def on_start(self) -> None:
+        self._unseen.check_at_start()
+
+    def objects(self) -> object:
+        return self._wrapped
+
+
+class _UnseenRouting(Routing):
+    """Its marks are checked again at the start, since routes may be added after the adapter, as in Quart."""
+
+    def __init__(self, app: object) -> None:
+        super().__init__()
+        self._app = app
+        self.check_at_start()
+        self._has_started = False
+
+    def check_at_start(self) -> None:
         self._has_started = True
-        self._check_marks()
+        if _registry.has_marks:
+            check_for_late_marks(self._app)
 
     def route_marks(self, request: Request) -> Marks:
         if not self._has_started:
             try:
-                self.on_start()
+                self.check_at_start()
             except PolicyError as error:
                 # The server did not say when it started. To fail now would take every page down.
                 log.error("%s", error)
         return ()
-
-    def _check_marks(self) -> None:
-        if _registry.has_decorated_views:
-            from .tags._late_marks import check_for_late_marks
-
-            check_for_late_marks(self._wrapped)

@@ -18,7 +18,6 @@ from ._site.rules import RULES_PATIENCE
 from .robots_txt._document import RobotsTxt
 from .robots_txt._group import Group
 from .sitemap._options import ENDPOINT, Sitemap
-from .tags import _registry
 from .tags._marker import Marker
 from .tags._merge import combine, meta_tags
 
@@ -77,7 +76,7 @@ class Policy:
         """What happens to a GET of this URL or path. `user_agent` is a whole User-Agent, or a bot's name."""
         decisions, tags = [], []
         for engine in list(self._engines) or [Engine(self._settings, NoApp())]:
-            request = engine.site.imagine(url, user_agent or "")
+            request = engine.site.simulate(url, user_agent or "")
             matcher = run(engine.site.rules(request, RULES_PATIENCE))
             if matcher is None:
                 raise RuntimeError("the rules could not be loaded; the robots_middleware logger has the cause")
@@ -132,8 +131,6 @@ def attach(policies: object, framework: Framework | None = None) -> Hosts[Engine
         engines[key] = by_policy[policy]
     hosts = Hosts(engines)
     if framework:
-        for _, problem in _registry.unused_marks():
-            raise PolicyError(problem)
         for policy, engine in by_policy.items():
             # A process has one Django project, which is wired anew when a test changes its settings.
             policy._engines -= {old for old in policy._engines if old.site.framework.is_replaced_by(framework)}
@@ -187,7 +184,7 @@ def robots_meta() -> str:
     if (request := serving.get()) is None:
         return _Html()
     site = request.site
-    marks = site.marks_met(request, "text/html", site.framework.route_marks(request))
+    marks = site.marks_for(request, "text/html", site.routing.route_marks(request))
     return _Html(meta_tags(site.tags_from(marks)))
 
 

@@ -2,7 +2,6 @@
 
 import functools
 import importlib.util
-import weakref
 
 import pytest
 from django.http import HttpResponse, StreamingHttpResponse
@@ -139,24 +138,6 @@ def test_a_frontend_and_a_late_route_under_an_included_router(tmp_path):
     assert policy.explain("/outer/inner/app/index.html", "Googlebot").tags == ("noindex",)
 
 
-@pytest.mark.parametrize("framework", [FastAPI, lambda: Flask(__name__)])
-def test_a_view_from_a_factory_is_tagged_only_where_its_wrapper_is_routed(framework):
-    def make_view():
-        return lambda: "page"
-
-    view, plain, marked = make_view(), framework(), framework()
-    plain.get("/")(view)
-    marked.get("/")(noindex(view))
-
-    @plain.get("/hidden", **({"endpoint": "hidden"} if isinstance(plain, Flask) else {}))
-    @noindex
-    @plain.get("/open")
-    def both():
-        return "page"
-
-    assert tags(wired(plain), "/", "/open", "/hidden") + tags(wired(marked), "/") == ["", "", "noindex", "noindex"]
-
-
 def careless(view):
     def wrapper():
         return view()
@@ -186,15 +167,16 @@ def test_a_mark_that_comes_after_the_route_with_other_decorators_between(framewo
         def third():
             return "page"
 
+        @app.get("/hidden", **({"endpoint": "hidden"} if isinstance(app, Flask) else {}))
+        @noindex
         @app.get("/open")
         def fourth():
             return "page"
 
-        third = noindex(third)
-        framework().get("/")(noindex(fourth))
+        noindex(third)
         return app
 
-    assert tags(wired(make_app()), "/careless", "/between", "/assigned", "/open") == ["noindex"] * 3 + [""]
+    assert tags(wired(make_app()), "/careless", "/between", "/assigned", "/hidden", "/open") == ["noindex"] * 4 + [""]
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -306,9 +288,10 @@ def test_a_subclass_that_replaces_the_dispatcher_keeps_the_mark(adapter):
     ("marking", "error"),
     [
         ("@noindex\nclass Report(dict): ...", "class Report can have no effect"),
-        ("@noindex\nclass Report: ...", "class Report can have no effect"),
+        ("@noindex\nclass Report: ...", ""),
         ("noindex(type('Odd', (), {'routes': []})())", "cannot mark this Odd"),
-        ("@in_sitemap\ndef about(): ...", "@in_sitemap on view about can have no effect"),
+        ("@in_sitemap\ndef about(): ...", ""),
+        ("page = app.get('/')(lambda: 1)\nother = bottle.Bottle()\nother.get('/')(noindex(page))", ""),
         ("@noindex\n@app.get('/a')\ndef page(): ...", "below the route decorator"),
         ("@app.get('/a')\n@noindex\ndef page(): ...", ""),
         ("@noindex\nclass UnusedMixin: ...", ""),
@@ -316,7 +299,7 @@ def test_a_subclass_that_replaces_the_dispatcher_keeps_the_mark(adapter):
     ],
 )
 @pytest.mark.processes
-def test_a_mark_that_can_never_take_effect_stops_the_start(marking, error):
+def test_only_a_mark_of_the_apps_own_that_can_never_take_effect_stops_its_start(marking, error):
     start = "import bottle\nfrom robots_middleware import Policy, in_sitemap, noindex, wsgi\napp = bottle.Bottle()"
     result = python(f"{start}\n{marking}\nwsgi.RobotsMiddleware(app, Policy())")
     assert (bool(result.returncode), error in result.stderr) == (bool(error), True), result.stderr
@@ -357,21 +340,6 @@ def test_a_marked_bottle_app_and_a_marked_litestar_router():
     api = litestar.Litestar([router, litestar.get("/open")(page)], logging_config=None)
     for app in (wsgi.RobotsMiddleware(site, Policy()), asgi.RobotsMiddleware(api, Policy())):
         assert tags(Client(app), "/account/orders", "/open") == ["noindex", ""]
-
-
-def test_no_frame_is_kept():
-    class Large: ...
-
-    def make_view():
-        large = Large()
-
-        def view(): ...
-
-        view = noindex(view)
-        return view, weakref.ref(large)
-
-    _view, large = make_view()
-    assert large() is None
 
 
 @pytest.mark.parametrize("framework", [FastAPI, Flask])

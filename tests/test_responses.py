@@ -1,21 +1,37 @@
 """A mark belongs to a response, and a tag is never lost in silence."""
 
 import asyncio
+import json
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
 
 import flask
 import httpx
 import pytest
 from django.http import Http404, HttpResponse, StreamingHttpResponse
 from django.urls import path
+from django.utils.decorators import method_decorator
+from django.views import View
 from django.views.decorators.cache import cache_page
 from fastapi import APIRouter, Depends, FastAPI, HTTPException
 from fastapi.middleware.gzip import GZipMiddleware
-from fastapi.responses import PlainTextResponse, StreamingResponse
+from fastapi.responses import JSONResponse, PlainTextResponse, StreamingResponse
+from pydantic import BaseModel
 from werkzeug.exceptions import NotFound
 
-from robots_middleware import Enforce, Group, Policy, PolicyError, add_tags, asgi, current_bot, noindex, wsgi
-from robots_middleware._plumbing.request import in_progress, serving
+from robots_middleware import (
+    Enforce,
+    Group,
+    Policy,
+    PolicyError,
+    add_tags,
+    asgi,
+    current_bot,
+    noindex,
+    robots_tag,
+    wsgi,
+)
+from robots_middleware._plumbing.request import serving
 from robots_middleware.flask import Robots
 from robots_middleware.starlette import RobotsMiddleware
 
@@ -35,14 +51,14 @@ def stack(request, configure):
             "django": (HttpResponse, StreamingHttpResponse, Http404()),
         }[name]
 
-        def serve(self, **views):
+        def serve(self, gzip=True, **views):
             app = BUILDERS[request.param](Policy(), [], configure)
             if self.name == "django":
                 patterns = (path(name, lambda _, name=name: views[name]()) for name in views)
                 configure(ROOT_URLCONF=urlconf(*patterns))
             for name, view in views.items() if self.name != "django" else ():
                 app.get(f"/{name}")(view)
-            if self.name == "fastapi":
+            if self.name == "fastapi" and gzip:
                 app.user_middleware.append(type(app.user_middleware[0])(GZipMiddleware, minimum_size=1))
             return Client(app)
 
@@ -108,6 +124,28 @@ def test_data_that_is_passed_on(stack):
     assert tags(stack.serve(alias=alias, quoted=quoted), "alias", "quoted") == ["noindex", ""]
 
 
+def test_data_that_fastapi_reshapes_keeps_its_tag():
+    class Summary(BaseModel):
+        title: str
+
+    class Indented(JSONResponse):
+        def render(self, content):
+            return json.dumps(content, indent=4).encode()
+
+    app, router, data = FastAPI(), APIRouter(), noindex(lambda: {"title": "Héllo", "on": date(2030, 1, 1)})
+    app.get("/model", response_model=Summary)(lambda: data())
+    router.get("/indented")(lambda: data())
+    app.include_router(router, default_response_class=Indented)
+    app.get("/page", response_model=Summary)(lambda: PlainTextResponse(data()["title"]))
+    assert tags(Client(RobotsMiddleware(app, Policy())), "model", "indented", "page") == ["noindex", "noindex", ""]
+
+
+def test_a_view_that_another_calls_lifts_nothing(routed_site):
+    lifting = robots_tag("index")(lambda: "help")
+    client = routed_site(Policy(tags={"/": "noindex"}), Page("/me", run=lambda: lifting()))
+    assert client.get("/me").tags == ["noindex"]
+
+
 def test_a_response_that_is_passed_on_and_then_rebuilt_by_middleware():
     app, private = FastAPI(), noindex(lambda: PlainTextResponse("private"))
 
@@ -146,58 +184,39 @@ def test_a_dependency_and_a_request_of_the_views_own_leave_no_marks():
 
 
 @pytest.mark.filterwarnings("ignore:StreamingHttpResponse must consume")
-def test_add_tags_as_the_first_line_of_a_generator(stack):
+@pytest.mark.parametrize("pieces_before", [0, 1])
+def test_add_tags_in_a_generator_is_an_error(stack, pieces_before):
     def chunks():
+        yield from ["one"] * pieces_before
         add_tags("noindex")
-        yield "one "
         yield "two"
 
-    reply = stack.serve(page=lambda: stack.stream(chunks())).get("/page")
-    assert (reply.tags, reply.text) == (["noindex"], "one two")
-
-
-@pytest.mark.filterwarnings("ignore:StreamingHttpResponse must consume")
-def test_add_tags_after_the_headers_is_an_error(stack):
-    def chunks():
-        yield "one"
-        add_tags("noindex")
-
     with pytest.raises(RuntimeError, match="before the view returns its stream"):
-        stack.serve(page=lambda: stack.stream(chunks())).get("/page")
+        stack.serve(page=lambda: stack.stream(chunks()), gzip=False).get("/page")
 
 
-def test_add_tags_in_a_generator_under_djangos_gzip(configure):
-    def chunks():
-        add_tags("noindex")
-        yield "page"
-
-    configure(MIDDLEWARE=["robots_middleware.django.RobotsMiddleware", "django.middleware.gzip.GZipMiddleware"])
-    client = Client(BUILDERS["django-wsgi"](Policy(), [], configure))
-    configure(ROOT_URLCONF=urlconf(path("page", lambda _: StreamingHttpResponse(chunks()))))
-    assert tags(client, "page") == ["noindex"]
-
-
-def test_a_slow_streams_headers_are_not_held_for_long():
-    app, started = FastAPI(), asyncio.Event()
+@pytest.mark.parametrize("stack", ["fastapi", "django-asgi"], indirect=True)
+def test_a_streams_headers_do_not_wait_for_its_first_piece(stack):
+    events = []
 
     async def chunks():
-        await asyncio.wait_for(started.wait(), 20)
+        events.append("piece")
         yield "page"
 
     async def server(scope, receive, send):
-        await wrapped(scope, receive, lambda message: started.set() or send(message))
+        await app(scope, receive, lambda message: events.append(message["type"]) or send(message))
 
-    app.get("/")(lambda: StreamingResponse(chunks()))
-    wrapped = RobotsMiddleware(app, Policy())
-    assert Client(server).get("/").text == "page"
+    app = stack.serve(page=noindex(lambda: stack.stream(chunks())), gzip=False).app
+    assert (Client(server).get("/page").tags, events[:2]) == (["noindex"], ["http.response.start", "piece"])
 
 
-def test_add_tags_on_a_thread_that_has_no_request_is_an_error(site):
-    def page():
+def test_add_tags_outside_a_request_is_the_same_whatever_else_is_running(site):
+    def on_a_thread():
         with ThreadPoolExecutor() as pool:
-            return str(pool.submit(add_tags, "noindex").exception())
+            return repr(pool.submit(add_tags, "noindex").exception())
 
-    assert "asyncio.to_thread" in site(Policy(), Page("/", run=page)).get("/").text
+    reply = site(Policy(), Page("/", run=on_a_thread)).get("/")
+    assert (reply.text, reply.tags) == (on_a_thread(), []) == ("None", [])
 
 
 def test_add_tags_behind_middleware_that_makes_a_new_scope():
@@ -241,8 +260,17 @@ def test_djangos_caches_stacked(name, configure):
     configure(MIDDLEWARE=[ours, f"{cache}UpdateCacheMiddleware", f"{cache}FetchFromCacheMiddleware"])
     client, private = Client(BUILDERS[name](Policy(), [], configure)), noindex(lambda _: HttpResponse())
     views = {"added": lambda _: add_tags("noindex") or HttpResponse(), "alias": lambda request: private(request)}
-    configure(ROOT_URLCONF=urlconf(*(path(route, cache_page(60)(view)) for route, view in views.items())))
-    assert tags(client, *views, *views) == ["noindex"] * 4
+
+    class Draft(View):
+        get = method_decorator(cache_page(60))(lambda self, request: HttpResponse())
+
+        def dispatch(self, request):
+            add_tags("noindex")
+            return super().dispatch(request)
+
+    patterns = (path(route, cache_page(60)(view)) for route, view in views.items())
+    configure(ROOT_URLCONF=urlconf(*patterns, path("draft", Draft.as_view())))
+    assert tags(client, *[*views, "draft"] * 3) == ["noindex"] * 9
 
 
 def test_nothing_of_a_request_is_left_behind():
@@ -254,10 +282,9 @@ def test_nothing_of_a_request_is_left_behind():
             await asgi.RobotsMiddleware(failing, Policy())({"type": "http", "path": "/", "headers": []}, None, None)
         return serving.get()
 
-    before = len(in_progress)
     with pytest.raises(KeyError):
         wsgi.RobotsMiddleware(failing, Policy())({}, None)
-    assert (serving.get(), asyncio.run(call_asgi()), len(in_progress)) == (None, None, before)
+    assert (serving.get(), asyncio.run(call_asgi())) == (None, None)
 
 
 @pytest.mark.parametrize("name", ["flask", "django-wsgi"])

@@ -167,16 +167,6 @@ def shared_view(request=None):
     return JsonResponse({}) if isinstance(request, HttpRequest) else PlainTextResponse() if request else ""
 
 
-@pytest.mark.parametrize("name", ["starlette", "flask", "django-wsgi"])
-def test_marking_a_view_for_one_app_does_not_tag_it_in_another(name, configure):
-    def tags_with(decorate):
-        return (
-            Client(BUILDERS[name](Policy(), [Page("/", (lambda _: decorate(shared_view),))], configure)).get("/").tags
-        )
-
-    assert (tags_with(noindex), tags_with(lambda view: view)) == (["noindex"], [])
-
-
 def test_a_header_that_we_cannot_read_is_kept(site):
     own = "unavailable_after: 1 Jan 99999999999999999999 00:00"
     assert site(Policy(), Page("/", (noindex,), headers=[("X-Robots-Tag", own)])).get("/").tags == [f"noindex, {own}"]

@@ -106,7 +106,7 @@ class BotCheck:
         if enforcer and verdict and request.bot:
             refusal = enforcer.refuse(request, verdict, reason, wait) if reason else None
             if enforcer.options._on_decision:
-                marks = self._site.marks_met(request, "", self._site.framework.route_marks(request))
+                marks = self._site.marks_for(request, "", self._site.routing.route_marks(request))
                 enforcer.tell(self._decision(request, verdict, reason, marks))
         if visit:
             seen = self._visitor(request.user_agent, request.bot or (verdict and verdict.group_match.bot))

@@ -9,8 +9,9 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, AnyStr, TypeAlias
 
+from .._plumbing.lazy import lazy
 from .._plumbing.patterns import PatternIndex
-from .._plumbing.request import Request, lazy
+from .._plumbing.request import Request
 from .._plumbing.responses import Response
 from .._plumbing.waiting import Steps
 from .._site.framework import Framework
@@ -46,7 +47,7 @@ class Engine:
         self.settings, self.guard = settings, guard or settings.guard
         self.site = Site(settings, framework, host_key)
         self.files = OwnFiles(self.site, settings)
-        self._tags, self._route_marks = settings.tags, framework.route_marks
+        self._tags, self._route_marks = settings.tags, framework.routing.route_marks
         self._identify = self.bots.identify if settings.enforcer or settings.on_visit else None
         self._costly = self._make_costly_check() if settings.costly else None
         # Few, since a client may be able to make up a mount prefix.

@@ -10,14 +10,14 @@ from .engine import Engine
 def tag_from_outside(
     hosts: Hosts[Engine],
     request: Request,
-    met: list[Engine],
+    chosen: list[Engine],
     status: int | str,
     headers: list[tuple[AnyStr, AnyStr]],
     names: tuple[AnyStr, AnyStr],
 ) -> list[tuple[AnyStr, AnyStr]] | None:
-    """As `Engine.tag`. `met` starts with the engine that our middleware chose, if the request got that far."""
-    if met:
-        engine = met[0]
+    """As `Engine.tag`. `chosen` starts with the engine that our middleware chose, if the request got that far."""
+    if chosen:
+        engine = chosen[0]
         # Its response has its tags. An error page that took its place needs them only where the site is hidden.
         if engine.settings.indexable:
             return None

@@ -4,7 +4,8 @@ from enum import Enum
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from .._plumbing.request import Request, lazy
+from .._plumbing.lazy import lazy
+from .._plumbing.request import Request
 from .._plumbing.responses import Response, digest, not_found, text_file, unavailable, wrong_method
 from .._plumbing.urls import split_url
 from .._plumbing.waiting import Steps

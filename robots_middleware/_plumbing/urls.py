@@ -134,3 +134,9 @@ def check_origin(value: object) -> str:
             "and give a mount prefix to the server (root_path or SCRIPT_NAME)"
         )
     return parts[0]
+
+
+def below_mount(mount: str, path: str) -> str:
+    """The path without the mount prefix, if it has it. ASGI servers differ on that."""
+    mount = mount.rstrip("/")
+    return path[len(mount) :] if f"{path}/".startswith(f"{mount}/") else path

@@ -7,19 +7,12 @@ from collections.abc import Awaitable, Callable, Hashable, MutableMapping
 from typing import Any
 
 from .._engine.engine import BYTE_NAMES, Engine
+from .._plumbing.environ import connection_in_scope, replace_header_in_scope
 from .._plumbing.errors import PolicyError
-from .._plumbing.request import (
-    MAX_USER_AGENT,
-    MET,
-    Request,
-    below_mount,
-    connection_in_scope,
-    in_progress,
-    replace_header_in_scope,
-    serving,
-)
+from .._plumbing.request import MAX_USER_AGENT, SEEN_KEY, Request, serving
 from .._plumbing.response_end import ResponseEnd, size_in
 from .._plumbing.responses import Response
+from .._plumbing.urls import below_mount
 from .._plumbing.waiting import run_async
 from .._site.framework import Framework
 from ..policy import Policies, attach
@@ -28,33 +21,21 @@ Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 
-# The longest that a stream's headers wait for its first piece. A sync generator may first have to wait for a thread.
-_HOLD_SECONDS = 2.0
-
 
 class AsgiRequest(Request):
     engine: Engine
     # The server's.
     send: Send
-    held: "_HeldStart | None"
 
-    def send_tagged(self, message: Message, may_hold: bool = True) -> Awaitable[None]:
+    def send_tagged(self, message: Message) -> Awaitable[None]:
         """The app's `send`. It hands back the server's awaitable, which is cheaper than a coroutine of its own."""
         if message["type"] != "http.response.start":
-            return self.held.then_send(message) if self.held else self.send(message)
+            return self.send(message)
         if self.on_start:
             self.response_started()
         headers = message.get("headers", ())
         if type(headers) is not list:  # an iterator can be read only once
             headers = message["headers"] = list(headers)
-        # Starlette gives the length first, so this is quick for nearly every response.
-        if (
-            not (headers and headers[0][0] == b"content-length")
-            and may_hold
-            and _may_hold(headers, self.site.framework)
-        ):
-            self.held = _HeldStart(self, message)
-            return asyncio.sleep(0)
         tagged = self.engine.tag(self, message["status"], headers, BYTE_NAMES)
         self.is_too_late_for_tags = True
         # A copy, because an app may send the same message for every request.
@@ -133,8 +114,8 @@ class AsgiMiddleware:
 
         request = translate(scope, self._own_mount)
         request.engine = engine = self._robots_hosts.only or self._robots_hosts.for_request(request)
-        request.site, request.send, request.held = engine.site, send, None
-        if tell_outer_layer := scope.setdefault(MET, None):
+        request.site, request.send = engine.site, send
+        if tell_outer_layer := scope.setdefault(SEEN_KEY, None):
             tell_outer_layer(engine)
         if (own := engine.decide(request)) is not None and not isinstance(own, Response):
             request.loop = self._framework.loop = asyncio.get_running_loop()
@@ -143,7 +124,6 @@ class AsgiMiddleware:
             request.send = _followed(send, end)
 
         token = serving.set(request)
-        in_progress.append(None)
         try:
             if request.apps_robots_txt:
                 # With one of these, the app would send its file's name and not its text.
@@ -159,15 +139,11 @@ class AsgiMiddleware:
                 end.reach(failed=True)
             raise
         finally:
-            in_progress.pop()
             serving.reset(token)
             if request.on_start:
                 request.response_started()
             if end:
                 end.reach()
-            if held := request.held:
-                request.held = None
-                await held.release()
 
     async def _pass_on(self, scope: Message, receive: Receive, send: Send) -> None:
         self._framework.loop = _running_loop()
@@ -205,41 +181,6 @@ class _AddingToRobotsTxt:
             for each in kept:
                 await request.send_tagged(each)
         return None
-
-
-def _may_hold(headers: list[tuple[bytes, bytes]], framework: Framework) -> bool:
-    """Whether the response is a stream that a view's generator may be making.
-
-    The client of server-sent events waits for the headers, and an app that speaks ASGI itself may count on that too.
-    """
-    for name, value in headers:
-        if name.lower() == b"content-length" or value.startswith(b"text/event-stream"):
-            return False
-    is_page = framework.knows_routes or any(value.startswith(b"text/html") for _, value in headers)
-    return is_page and _running_loop() is not None
-
-
-class _HeldStart:
-    """A generator runs only after the response has begun, and its first line may be add_tags. So the headers wait."""
-
-    def __init__(self, request: AsgiRequest, start: Message) -> None:
-        self._request, self._start = request, start
-        self._is_released = False
-        self._sending: asyncio.Future[None] | None = None
-        self._timer = asyncio.get_running_loop().call_later(_HOLD_SECONDS, self._stop_waiting)
-
-    def _stop_waiting(self) -> None:
-        self._sending = asyncio.ensure_future(self._request.send_tagged(self._start, may_hold=False))
-
-    async def release(self) -> None:
-        if not self._is_released:
-            self._is_released = True
-            self._timer.cancel()
-            await (self._sending or self._request.send_tagged(self._start, may_hold=False))
-
-    async def then_send(self, message: Message) -> None:
-        await self.release()
-        await self._request.send(message)
 
 
 def _running_loop() -> asyncio.AbstractEventLoop | None:

@@ -7,19 +7,15 @@ from types import GeneratorType
 from typing import TYPE_CHECKING, Any
 
 from .._engine.engine import TEXT_NAMES
-from .._plumbing.request import (
-    MAX_USER_AGENT,
-    MET,
-    Request,
+from .._plumbing.environ import (
     connection_in,
     from_wsgi_text,
-    in_progress,
     is_sync_worker,
     raw_path_in,
     replace_header_in,
     replace_query_in,
-    serving,
 )
+from .._plumbing.request import MAX_USER_AGENT, SEEN_KEY, Request, serving
 from .._plumbing.response_end import ResponseEnd, size_in
 from .._plumbing.responses import Response
 from .._plumbing.waiting import run
@@ -88,40 +84,28 @@ class WsgiMiddleware:
         request = translate(environ)
         engine = self._robots_hosts.only or self._robots_hosts.for_request(request)
         request.site = engine.site
-        if tell_outer_layer := environ.setdefault(MET, None):
+        if tell_outer_layer := environ.setdefault(SEEN_KEY, None):
             tell_outer_layer(engine)
         own = engine.decide(request)
         if own is not None and not isinstance(own, Response):
             own = run(own)
         if request.end:
             start_response = followed = _Followed(start_response, request.end)
-        held: _HeldStart | None = None
+        has_length = False
 
         def start_tagged(status: str, headers: Headers, *exc_info: Any, **named: Any) -> Any:
-            nonlocal held
+            nonlocal has_length
             if request.on_start:
                 request.response_started()
-            if held:  # The app has failed, and starts again with an error page.
-                held.release()
             headers = headers if type(headers) is list else list(headers)
-            tagged = engine.tag(request, status, headers, TEXT_NAMES) or headers
             for name, _ in headers:
                 if len(name) == 14 and name.lower() == "content-length":
-                    break
-            else:
-                if not (request.is_too_late_for_tags or own or status.startswith(("204", "304"))):
-                    held = _HeldStart(
-                        request,
-                        lambda marks_changed: start_response(
-                            status, (marks_changed and engine.tag(request, status, headers, TEXT_NAMES)) or tagged
-                        ),
-                    )
-                    return held.write
-            held, request.is_too_late_for_tags = None, True
-            return start_response(status, tagged, *exc_info, **named)
+                    has_length = True
+            tagged = engine.tag(request, status, headers, TEXT_NAMES)
+            request.is_too_late_for_tags = True
+            return start_response(status, tagged or headers, *exc_info, **named)
 
         token = serving.set(request)
-        in_progress.append(None)
         try:
             if request.apps_robots_txt:
                 body = _adding_to_robots_txt(self.app, request, start_tagged)
@@ -137,16 +121,12 @@ class WsgiMiddleware:
                 request.end.reach(failed=True)
             raise
         finally:
-            in_progress.pop()
             serving.reset(token)
-        if held and (not hasattr(body, "__next__") or hasattr(body, "filelike") or _is_file(body, environ)):
-            held.release()
-        if request.end and _is_file(body, environ) and followed.follows_file(body):
-            return body
-        # The code of a generator runs only as the server reads it, and may yet ask about the request.
-        if request.end or not request.is_too_late_for_tags or type(body) is GeneratorType:
-            return _Body(body, request, lambda: held.release() if held else None)
-        return body
+        if request.end:
+            return body if _is_file(body, environ) and followed.follows_file(body) else _Body(body, request)
+        # The code of a stream runs only as the server reads it, and may yet ask about the request.
+        is_made = (has_length and type(body) is not GeneratorType) or isinstance(body, list | tuple)
+        return body if is_made or hasattr(body, "filelike") or _is_file(body, environ) else _Body(body, request)
 
 
 def _adding_to_robots_txt(app: "WSGIApplication", request: Request, start_response: Any) -> Iterable[bytes]:
@@ -178,25 +158,6 @@ class _Resumed:
 
     def __iter__(self) -> Iterator[bytes]:
         return self._chunks
-
-
-class _HeldStart:
-    """A generator runs only after the response has begun, and its first line may be add_tags. So the headers wait.
-
-    That delays nothing, since a WSGI server sends them with the first piece of the body anyway.
-    """
-
-    def __init__(self, request: Request, start: Callable[[bool], Callable[[bytes], object]]) -> None:
-        self._request, self._marks, self._start = request, request.marks, start
-
-    def release(self) -> None:
-        if not self._request.is_too_late_for_tags:
-            self._request.is_too_late_for_tags = True
-            self._write = self._start(self._request.marks is not self._marks)
-
-    def write(self, data: bytes) -> None:
-        self.release()
-        self._write(data)
 
 
 def _is_file(body: object, environ: "WSGIEnvironment") -> bool:
@@ -247,8 +208,8 @@ class _Followed:
 class _Body:
     """A response's body, read with its request as the current one, and followed to its end."""
 
-    def __init__(self, body: Iterable[bytes], request: Request, send_headers: Callable[[], object]) -> None:
-        self._body, self._request, self._send_headers = body, request, send_headers
+    def __init__(self, body: Iterable[bytes], request: Request) -> None:
+        self._body, self._request = body, request
         self._end = request.end
         self._chunks: Iterator[bytes] | None = None
 
@@ -260,10 +221,7 @@ class _Body:
         try:
             if self._chunks is None:
                 self._chunks = iter(self._body)
-            try:
-                chunk = next(self._chunks)
-            finally:
-                self._send_headers()
+            chunk = next(self._chunks)
         except BaseException as ending:
             self._request.response_started()
             if self._end:

@@ -4,10 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
-from .._plumbing.errors import log
-from .._plumbing.packages import installed_package
-from .._plumbing.request import Request
-from ..tags._marks import Mark, Marks, keepers, module_of
+from ..tags._marks import mark_caches
+from .routing import Routing
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -30,9 +28,10 @@ class Framework:
     # The top-level package that the app was made in, if it says so.
     package = ""
 
-    def __init__(self) -> None:
+    def __init__(self, routing: Routing | None = None) -> None:
+        self.routing = routing or Routing()
         self.forget_marks()
-        keepers.add(self)
+        mark_caches.add(self)
 
     def forget_marks(self) -> None:
         self._table: tuple[int, RouteTable] | None = None
@@ -46,46 +45,9 @@ class Framework:
     def on_start(self) -> None:
         """Told when an ASGI server starts the app. A PolicyError stops it."""
 
-    # For each request
-
-    def route_marks(self, request: Request) -> Marks:
-        """The marks of the route that the framework chose.
-
-        If its router has not run, as on a cache hit, they are those of the route that it would have chosen.
-        """
+    def objects(self) -> object:
+        """What holds all of the app's views, for finding those that no route shows."""
         return ()
-
-    def _look_up_once(self, request: Request, look_up: Callable[[Request], Marks]) -> Marks:
-        if request.looked_up is None:
-            try:
-                request.looked_up = look_up(request)
-            except Exception as error:
-                # Matching runs the app's own path converters, so the app's router fails on this path too.
-                log.warning("Could not find the route for %.200s: %r", request.path, error)
-                request.looked_up = ()
-        return request.looked_up
-
-    # For marks that run although they are not the route's
-
-    def is_serving(self, request: Request) -> bool:
-        """False while a view is making a request of its own."""
-        return True
-
-    def routed_view(self, request: Request) -> object:
-        """None if the router has chosen none, or has handed the request to an app whose routes we cannot see."""
-        return None
-
-    def routed_to_a_page(self, request: Request, marked_view: object) -> bool:
-        """Whether the route's view is the site's own. A library's, such as Wagtail's, only finds the real view."""
-        if (view := self.routed_view(request)) is None:
-            return False
-        return installed_package(module_of(view)) in (None, "django", installed_package(module_of(marked_view)))
-
-    def on_record(self, request: Request, mark: Mark) -> None:
-        """Told of a mark that is certain to go on the response."""
-
-    def on_result(self, request: Request, result: object) -> None:
-        """Told of a marked view's result, which the route's view may pass on."""
 
     # For running the user's callables
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from .._plumbing.request import lazy
+from .._plumbing.lazy import lazy
 from .._plumbing.responses import digest
 from ..bots._catalogue import catalogue
 from ..robots_txt._compose import Part, compose, has_rules_for_everyone, may_inherit

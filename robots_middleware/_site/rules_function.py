@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING
 
 from .._plumbing import clock
-from .._plumbing.request import Imagined, Request
+from .._plumbing.request import Request
+from .._plumbing.simulated_request import SimulatedRequest
 from .._plumbing.urls import UNKNOWN_ORIGIN
 from .._plumbing.waiting import Steps
 from ..robots_txt._compose import check_intent, check_parts
@@ -27,7 +28,7 @@ def latest_rules(
         not_before = max(not_before, (yield from shared.heard_at(patience)))
     # A tool, whose requests are imagined, would sooner wait than answer from old rules.
     loaded = reloading.loaded
-    if loaded and clock.steady() - loaded.finished < 2 * settings.ttl and not isinstance(request, Imagined):
+    if loaded and clock.steady() - loaded.finished < 2 * settings.ttl and not isinstance(request, SimulatedRequest):
         patience = min(patience, REFRESH_PATIENCE)
     return (
         yield from reloading.get(

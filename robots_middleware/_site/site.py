@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from .._plumbing.request import Imagined, Request
+from .._plumbing.request import Request
+from .._plumbing.simulated_request import SimulatedRequest
 from .._plumbing.urls import host_of, split_url
 from .._plumbing.waiting import Steps
 from ..tags._directives import Tags
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 class Site:
     def __init__(self, settings: SiteSettings, framework: Framework, host_key: str = "") -> None:
         self.settings = settings
-        self.framework = framework
+        self.framework, self.routing = framework, framework.routing
         # Its key in a mapping of hosts, which keeps the sites that share a store apart.
         self.host_key = host_key
         # The rules, if they never change.
@@ -45,7 +46,7 @@ class Site:
 
     # Tags
 
-    def marks_met(self, request: Request, content_type: str, route_marks: Marks) -> Marks:
+    def marks_for(self, request: Request, content_type: str, route_marks: Marks) -> Marks:
         """All that bear on a response, in the order in which they add up. With no type, the path's ending tells it."""
         table = self.settings.tags
         by_type = table.for_content_type(content_type) if content_type else table.for_extension(request.given_path)
@@ -56,12 +57,12 @@ class Site:
         """Those that are known without running the view. This lists the app's routes, unless they are given."""
         routes = routes or self.framework.table()
         hidden = matcher.hidden_marks(request.target())
-        return self.marks_met(request, "", routes.marks_at(request.app_path, request.host()) + hidden)
+        return self.marks_for(request, "", routes.marks_at(request.app_path, request.host()) + hidden)
 
     def tags_from(self, marks: Marks) -> Tags:
         return combine(tuple([mark.tags for mark in marks]), (), not self.settings.indexable)
 
-    def imagine(self, url: str, user_agent: str = "", mount: str = "", host: str = "") -> Request:
+    def simulate(self, url: str, user_agent: str = "", mount: str = "", host: str = "") -> Request:
         """The GET request that a server would hand us for this URL."""
         origin = (split_url(url) or (self.settings.origin or "",))[0]
-        return Imagined(url, user_agent, mount, host or host_of(origin))
+        return SimulatedRequest(url, user_agent, mount, host or host_of(origin))

@@ -80,7 +80,7 @@ class AppTarget:
         host = host or self.host
         engine = self.hosts.choose("https", host)
         editor = engine.site.framework.editor
-        edits = editor and run(editor.edits_for(engine.site.imagine("/", host=host), 0, RULES_PATIENCE))
+        edits = editor and run(editor.edits_for(engine.site.simulate("/", host=host), 0, RULES_PATIENCE))
         key = engine, edits and edits.host
         if key not in self._shared_views:
             self._shared_views[key] = SiteView(engine, host, self.mount, self.running)

@@ -4,7 +4,7 @@ from collections import Counter
 from importlib.metadata import packages_distributions
 from typing import NamedTuple
 
-from .._plumbing.request import below_mount
+from .._plumbing.urls import below_mount
 from .._site.routes import Route
 from ..sitemap._exclusion import exclusion
 from .explanation import sample

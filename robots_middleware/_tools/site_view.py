@@ -52,7 +52,7 @@ class SiteView:
         site, in_code = self.site, self.in_code
         if not site.framework.editor:
             return in_code
-        request = site.imagine("/", "", self.mount, self.host)
+        request = site.simulate("/", "", self.mount, self.host)
         request.loop = self._loop
         matcher = run(site.rules(request, RULES_PATIENCE))
         if matcher is None:
@@ -136,7 +136,7 @@ class SiteView:
         return [routed(target_of(url)) for url in self.listed_urls()]
 
     def explain(self, url: str, agent: str, *, sitemap: bool = True) -> Explanation:
-        request = self.site.imagine(url, agent, self.mount, self.host)
+        request = self.site.simulate(url, agent, self.mount, self.host)
         decision = self.engine.bots.explain(request, self.matcher)
         marks = self.site.marks_expected(request, self.matcher)
         sources = [(mark.source, ", ".join(map(str, mark.tags))) for mark in marks if mark.tags]

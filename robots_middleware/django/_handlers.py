@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponseBase
 
 from .._engine.engine import TEXT_NAMES, Engine
 from .._engine.outer_layer import tag_from_outside
-from .._plumbing.request import MET, Request, serving
+from .._plumbing.request import SEEN_KEY, Request, serving
 from .._plumbing.waiting import Steps, run, run_async
 from . import _responses
 from ._project import DjangoFramework, project_hosts
@@ -35,15 +35,15 @@ def tag_outer_responses(handler: BaseHandler, translate: Callable[[HttpRequest],
     """Middleware that stands above ours, such as WhiteNoise or a cache, answers some requests by itself."""
 
     def watcher(native: HttpRequest) -> Steps[Finish]:
-        met: list[Engine] = []
-        native.META[MET] = met.append
+        chosen: list[Engine] = []
+        native.META[SEEN_KEY] = chosen.append
         hosts = project_hosts()
         if editor := hosts.by_host["*"].site.framework.editor:
             yield from editor.catch_up(translate(native))
 
         def finish(response: HttpResponseBase) -> HttpResponseBase:
             headers = _responses.headers_for_tagging(response)
-            tagged = tag_from_outside(hosts, translate(native), met, response.status_code, headers, TEXT_NAMES)
+            tagged = tag_from_outside(hosts, translate(native), chosen, response.status_code, headers, TEXT_NAMES)
             return response if tagged is None else _responses.with_tags(response, tagged)
 
         return finish
@@ -55,8 +55,7 @@ class WrappedDjango(DjangoFramework):
     """A project behind a plain adapter. The editor belongs to ROBOTS_POLICY, so it plays no part."""
 
     def __init__(self, handler: BaseHandler) -> None:
-        super().__init__()
-        self.editor = None
+        super().__init__(with_editor=False)
         _watch(handler, self._note_request)
 
     def _note_request(self, native: HttpRequest) -> Steps[Finish]:
@@ -67,7 +66,7 @@ class WrappedDjango(DjangoFramework):
         request.matched = native
 
         def note_answer(response: HttpResponseBase) -> HttpResponseBase:
-            request.answer = response
+            request.answer = request.answer or response
             return response
 
         return note_answer

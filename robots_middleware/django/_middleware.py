@@ -11,27 +11,25 @@ from django.core.handlers.base import BaseHandler
 from django.http import HttpRequest, HttpResponseBase
 
 from .._engine.engine import TEXT_NAMES, Engine
-from .._plumbing.request import (
-    MAX_USER_AGENT,
-    MET,
-    Request,
+from .._plumbing.environ import (
     connection_in,
     connection_in_scope,
     from_wsgi_text,
-    in_progress,
     is_sync_worker,
     raw_path_in,
     replace_header_in,
     replace_header_in_scope,
     replace_query_in,
-    serving,
 )
+from .._plumbing.request import MAX_USER_AGENT, SEEN_KEY, Request, serving
 from .._plumbing.responses import Response
 from .._plumbing.waiting import run, run_async
 from .._plumbing.wrapping import calling_object
 from . import _responses
+from ._handlers import tag_outer_responses
 from ._project import project_hosts
 from ._robots_txt import add_to_robots_txt
+from ._streams import follow_stream
 
 
 class _DjangoRequest(Request):
@@ -104,8 +102,6 @@ class RobotsMiddleware:
             editor.start()
         is_outermost = settings.MIDDLEWARE[:1] == ["robots_middleware.django.RobotsMiddleware"]
         if not is_outermost and (handler := calling_object(lambda caller: isinstance(caller, BaseHandler))):
-            from ._handlers import tag_outer_responses
-
             tag_outer_responses(handler, _translate)
 
     def __call__(self, native: HttpRequest) -> Any:
@@ -116,17 +112,10 @@ class RobotsMiddleware:
         if own is not None and not isinstance(own, Response):
             own = run(own)
         token = serving.set(request)
-        in_progress.append(None)
         try:
             response = self.get_response(native) if own is None else _responses.convert(own, request)
             if request.apps_robots_txt:
                 response = add_to_robots_txt(response, request)
-            request.answer = response
-            request.response_started()
-            if response.streaming:
-                from ._streams import start_stream
-
-                start_stream(response, request)
             return _finish(engine, request, response)
         except BaseException:
             request.response_started()
@@ -134,14 +123,12 @@ class RobotsMiddleware:
                 request.end.reach(failed=True)
             raise
         finally:
-            in_progress.pop()
             serving.reset(token)
 
     async def _call_async(self, native: HttpRequest) -> HttpResponseBase:
         request, engine = _begin(native)
         request.loop = engine.site.framework.loop = asyncio.get_running_loop()
         token = None
-        in_progress.append(None)
         try:
             own = editor.decide(engine, request) if (editor := engine.site.framework.editor) else engine.decide(request)
             if own is not None and not isinstance(own, Response):
@@ -150,12 +137,6 @@ class RobotsMiddleware:
             response = await self.get_response(native) if own is None else _responses.convert(own, request)
             if request.apps_robots_txt:
                 response = await sync_to_async(add_to_robots_txt)(response, request)
-            request.answer = response
-            request.response_started()
-            if response.streaming:
-                from ._streams import start_stream_async
-
-                await start_stream_async(response, request)
             return _finish(engine, request, response)
         except BaseException as error:
             if request.on_start:
@@ -165,12 +146,11 @@ class RobotsMiddleware:
                 request.end.reach(failed=not isinstance(error, asyncio.CancelledError))
             raise
         finally:
-            in_progress.pop()
             if token:
                 serving.reset(token)
 
     def _before_rendering(self, native: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
-        if request := serving.get():
+        if (request := serving.get()) and request.matched is native:
             request.answer = response  # The template, which is rendered next, may ask for its tags.
         # On a DRF view's method, cache_page asks DRF's own request whether to store the response.
         context = getattr(response, "renderer_context", None)
@@ -196,12 +176,16 @@ def _begin(native: HttpRequest) -> tuple[Request, Engine]:
     request, hosts = _translate(native), project_hosts()
     engine = hosts.only or hosts.for_request(request)
     request.site = engine.site
-    if tell_outer_layer := native.META.setdefault(MET, None):
+    if tell_outer_layer := native.META.setdefault(SEEN_KEY, None):
         tell_outer_layer(engine)
     return request, engine
 
 
 def _finish(engine: Engine, request: Request, response: HttpResponseBase) -> HttpResponseBase:
+    request.answer = request.answer or response
+    request.response_started()
+    if response.streaming:
+        follow_stream(response, request)
     tagged = engine.tag(request, response.status_code, _responses.headers_for_tagging(response), TEXT_NAMES)
     request.is_too_late_for_tags, request.answer = True, None
     if tagged is not None or request.end:

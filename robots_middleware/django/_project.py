@@ -11,20 +11,16 @@ from django.conf import settings
 from django.core.signals import setting_changed
 from django.db import connections
 from django.dispatch import receiver
-from django.http import HttpResponseBase
-from django.urls import get_script_prefix, set_script_prefix
+from django.urls import get_resolver, get_script_prefix, set_script_prefix
 from django.utils import translation
 from django.utils.module_loading import import_string
 
 from .._engine.engine import Engine
 from .._plumbing.errors import PolicyError
-from .._plumbing.request import Request
 from .._site.framework import Framework
 from .._site.hosts import Hosts
 from ..policy import Policy, attach
-from ..tags._marks import Mark, Marks
-from ._route_marks import forget, look_up_marks, match_marks
-from ._tree import view_class
+from ._routing import DjangoRouting
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -81,57 +77,22 @@ def closing_new_connections() -> Iterator[None]:
                 connection.close()
 
 
-def _look_up(request: Request) -> Marks:
-    native = request.matched
-    path = native.path_info if native else request.given_path
-    return look_up_marks(path, request.method(), getattr(native, "urlconf", None))
-
-
-def _keep_out_of_the_cache(request: Request) -> None:
-    """Django's page cache stores a response without our tags, and a hit gets back only those of the route."""
-    if request.matched is not None:
-        request.matched._cache_update_cache = False
-
-
 class DjangoFramework(Framework):
     knows_routes = reads_django_sitemaps = True
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, *, with_editor: bool = True) -> None:
+        if with_editor and apps.is_installed(EDITOR_APP):
+            self.editor = import_string(f"{EDITOR_APP}._saved.SavedEdits")()
+        super().__init__(DjangoRouting(self.editor))
         self.package = str(getattr(settings, "ROOT_URLCONF", "")).partition(".")[0]
         self.mount = settings.FORCE_SCRIPT_NAME or ""
-        if apps.is_installed(EDITOR_APP):
-            self.editor = import_string(f"{EDITOR_APP}._saved.SavedEdits")()
 
     def is_replaced_by(self, other: Framework) -> bool:
         return type(other) is type(self) is DjangoFramework
 
-    def forget_marks(self) -> None:
-        super().forget_marks()
-        forget()
-
-    # For each request. `request.matched` is Django's own, on which its resolver notes the match.
-
-    def route_marks(self, request: Request) -> Marks:
-        native = request.matched
-        hidden: Marks = self.editor.marks_for(request) if self.editor else ()
-        if native is not None and native.resolver_match is not None:
-            return match_marks(native.resolver_match, native.method) + hidden
-        return self._look_up_once(request, _look_up) + hidden
-
-    def routed_view(self, request: Request) -> object:
-        match = request.matched and request.matched.resolver_match
-        return match and (view_class(match.func) or match.func)
-
-    def on_record(self, request: Request, mark: Mark) -> None:
-        if mark.tags and mark not in self.route_marks(request):
-            _keep_out_of_the_cache(request)
-
-    def on_result(self, request: Request, result: object) -> None:
-        if isinstance(result, HttpResponseBase):
-            _keep_out_of_the_cache(request)
-
-    # For sitemaps and tools
+    def objects(self) -> object:
+        # In Wagtail, a model is a view.
+        return get_resolver().url_patterns, apps.get_models()
 
     def routes(self) -> Sequence["Route"]:
         from ._routes import all_routes

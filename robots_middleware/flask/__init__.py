@@ -40,10 +40,24 @@ class Robots:
         middleware = WsgiMiddleware(getattr(holder, attribute), policy, FlaskFramework(app))
         setattr(holder, attribute, middleware)
         app.extensions["robots_middleware"] = middleware
-        app.add_template_global(robots_meta)
+        _add_template_global(app)
         # A streamed template is rendered after the request has left the middleware.
         app.context_processor(lambda: {"robots_meta": partial(copy_context().run, robots_meta)})
         app.cli.add_command(_command(app))
+
+
+def _add_template_global(app: Flask) -> None:
+    """Flask reads its settings for templates when it makes their environment, so we must not cause that early."""
+    if "jinja_env" in vars(app):
+        app.add_template_global(robots_meta)
+    create = app.create_jinja_environment
+
+    def create_with_global() -> Any:
+        environment = create()
+        environment.globals.setdefault("robots_meta", robots_meta)
+        return environment
+
+    vars(app)["create_jinja_environment"] = create_with_global
 
 
 def _command(app: Flask) -> click.Command:

@@ -20,7 +20,7 @@ def _skipping_tagged_pages(store: Callable[..., Any]) -> Callable[..., Any]:
     def set_unless_tagged(key: object, value: object, *args: Any, **kwargs: Any) -> Any:
         request = serving.get()
         if request and _is_called_by_a_decorator():
-            routed = request.site.framework.route_marks(request)
+            routed = request.site.routing.route_marks(request)
             body = value[0] if isinstance(value, tuple) and value else value
             is_passed_on = any(call.result is value or call.result is body for call in request.calls)
             if is_passed_on or any(mark.tags and mark not in routed for mark in request.marks):

@@ -61,7 +61,7 @@ def exclusion(site: Site, matcher: ServedMatcher, mount: str) -> Exclusion:
             return BY_STAFF
         if not any(section.allows(target) for section in sections):
             return COSTLY if any(section.allows(target) for section in without_costly) else DISALLOWED
-        tags = site.tags_from(site.marks_expected(site.imagine(target, "", mount, host), matcher, routes))
+        tags = site.tags_from(site.marks_expected(site.simulate(target, "", mount, host), matcher, routes))
         return NOINDEX if is_noindex(tags) else EXPIRED if has_expired(tags) else None
 
     return Exclusion(PatternIndex((pattern, True) for pattern in suspects).matches, reason)

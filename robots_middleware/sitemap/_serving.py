@@ -120,7 +120,7 @@ class SitemapServer(PerProcess):
     def _follow_refresh(self, mount: str) -> bool:
         """Begin a build if one is due. True if there is nothing left to do."""
         site = self._site
-        request = site.imagine(f"{mount}/", mount=mount)
+        request = site.simulate(f"{mount}/", mount=mount)
         request.loop = site.framework.loop
         matcher = run(site.rules(request, RULES_PATIENCE)) if self._plan.exists() else None
         if matcher and (sitemap := self._sitemap_for(mount, matcher.host)) and (wanted := sitemap.catch_up(matcher)):

@@ -11,7 +11,7 @@ from starlette.routing import Route as HttpRoute
 
 from .._plumbing.urls import encode_path, split_host
 from .._site.routes import BEHIND_A_LOGIN, Route, has_login_decorator, path_pattern
-from ..tags._marks import Marks, marks_on, module_of, routed_ids, view_marks
+from ..tags._marks import Marks, marks_on, module_of, routed_marks, view_marks
 from ._tree import flatten, frontends, mounted_app, router_in
 
 
@@ -58,7 +58,7 @@ def _leaves(
 
 def routes_of(router: Any) -> list[Route]:
     leaves = list(_leaves(router))
-    routed = cache(lambda: routed_ids(leaf.endpoint for leaf in leaves))
+    routed = cache(lambda: routed_marks(leaf.endpoint for leaf in leaves))
     return [_describe(leaf, routed) for leaf in leaves]
 
 
@@ -69,7 +69,7 @@ def static_mounts(router: Any) -> Iterator[tuple[str, list[Any]]]:
             yield leaf.template.removesuffix("{path:path}"), leaf.endpoint.all_directories
 
 
-def _describe(leaf: _Leaf, routed: Callable[[], Container[int]]) -> Route:
+def _describe(leaf: _Leaf, routed: Callable[[], Container[object]]) -> Route:
     view, literals = leaf.endpoint, re.split(r"{[^{}]*}", leaf.template)
     cls = view if isinstance(view, type) else None
     methods = getattr(leaf.route, "methods", None)

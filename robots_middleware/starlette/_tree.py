@@ -24,6 +24,10 @@ def mounted_app(route: Any) -> Any:
     return getattr(route, "_base_app", route.app) if hasattr(route, "routes") and hasattr(route, "app") else None
 
 
+def view_of(route: Any) -> Any:
+    return getattr(route, "endpoint", None) or mounted_app(route)
+
+
 def router_below(route: Any) -> Any:
     """The router that the route includes or mounts, if any."""
     return getattr(route, "original_router", None) or router_in(mounted_app(route))

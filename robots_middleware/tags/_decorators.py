@@ -3,10 +3,10 @@
 import threading
 from collections.abc import Iterable
 from datetime import date
+from functools import cache
 
-from .._plumbing.errors import PolicyError, as_strings, suggest
-from .._plumbing.request import in_progress, serving
-from .._plumbing.waiting import is_on_a_loop
+from .._plumbing.errors import PolicyError, as_strings, log, suggest
+from .._plumbing.request import serving
 from ._directives import LIFTS, VALUED, Tags, check_agent, parse, valued
 from ._marker import Marker
 from ._marks import Level, shared_mark
@@ -50,20 +50,17 @@ def add_tags(*directives: str, agent: str | None = None, **values: int | str | d
             "add_tags() came after the response's headers were sent. Call it before the view returns its stream, "
             "or decorate the view."
         )
-    if in_progress and _is_on_a_thread_without_context():
-        raise RuntimeError(
-            "add_tags() cannot tell which request this thread works for. Call it in the view itself, or start the "
-            "thread's work with asyncio.to_thread() or contextvars.copy_context().run()."
-        )
+    if request is None and threading.current_thread() is not threading.main_thread():
+        _explain_threads()
     record(mark)
 
 
-def _is_on_a_thread_without_context() -> bool:
-    """As an executor's threads are. Websockets and start-up code run on a loop, and sitemap sources on our threads."""
-    thread = threading.current_thread()
-    if serving.get(False) is not False or thread is threading.main_thread() or thread.name == "robots_middleware":
-        return False
-    return not is_on_a_loop()
+@cache
+def _explain_threads() -> None:
+    log.warning(
+        "add_tags() was called on a thread that has no request, so it tags nothing. If a view started that work, "
+        "start it with asyncio.to_thread() or contextvars.copy_context().run()."
+    )
 
 
 noindex = robots_tag("noindex")

@@ -1,14 +1,15 @@
 """The decorator that puts a mark on a view, a class or a router."""
 
-import sys
 from types import FunctionType, MethodType
 from typing import Any, TypeVar, overload
 
 from .._plumbing.errors import PolicyError
+from .._plumbing.request import serving
 from . import _registry
-from ._call_site import replaces_view
+from ._classes import mark_class
 from ._directives import Tags
 from ._marks import Level, Mark, note_wrapper, shared_mark
+from ._routers import mark_include, mark_routers
 from ._wrappers import wrap
 
 T = TypeVar("T")
@@ -34,34 +35,45 @@ class Marker:
         (target,) = targets
         _registry.has_marks = True
         if isinstance(target, type):
-            from ._classes import mark_class
-
-            return mark_class(target, self._mark(Level.CLASS, f"class {target.__name__}"))
+            return mark_class(target, self._mark(Level.CLASS, f"class {target.__name__}", target))
         if isinstance(target, staticmethod | classmethod):
             return type(target)(self(target.__func__))
         is_include = isinstance(target, tuple) and len(target) == 3 and not _is_router(target[0])
         if is_include or _is_router(target) or (isinstance(target, list | tuple) and all(map(_is_router, target))):
-            from ._routers import mark_include, mark_routers
-
-            return (mark_include if is_include else mark_routers)(target, self._mark(Level.ROUTER, "router"))
+            return (mark_include if is_include else mark_routers)(target, self._mark(Level.ROUTER, "router", target))
         if not callable(target):
             raise PolicyError(
                 f"cannot mark {target!r}: expected a view, a class, a router, a blueprint or an include(); "
                 "for options, use robots_tag(..., agent=...)"
             )
-        name = getattr(getattr(target, "view_class", target), "__name__", type(target).__name__)
-        wrapper = wrap(target, target, self._mark(Level.VIEW, f"view {name}"))
-        can_be_told = hasattr(target, "__dict__") and not isinstance(target, MethodType)
-        if can_be_told and replaces_view(sys._getframe(1), getattr(target, "__name__", "")):
-            note_wrapper(target, wrapper)
-            _registry.has_decorated_views = True
+        named = getattr(target, "view_class", target)
+        mark = self._mark(Level.VIEW, f"view {getattr(named, '__name__', type(named).__name__)}", named)
+        wrapper = wrap(target, target, mark)
+        # A mark that is made during a request is for that request alone.
+        if hasattr(target, "__dict__") and not isinstance(target, MethodType) and not _is_in_a_request():
+            note_wrapper(target, wrapper, mark)
+            # django-ninja has one route for all of a path's views, and so hides the bare one from us.
+            if operation := getattr(target, "_ninja_operation", None):
+                operation.view_func = wrap(operation.view_func, operation.view_func, mark)
         return wrapper
 
-    def _mark(self, level: Level, source: str) -> Mark:
+    def _mark(self, level: Level, source: str, target: object) -> Mark:
         if self._listing is None:
-            return shared_mark(level, source, self._tags)
+            return shared_mark(level, source, self._tags, None, _qualified_name(target))
         _registry.first_listing = _registry.first_listing or source
         return Mark(level, source, self._tags, self._listing)
+
+
+def _is_in_a_request() -> bool:
+    request = serving.get()
+    return bool(request and not request.site.routing.may_be_loading_routes(request))
+
+
+def _qualified_name(target: object) -> str:
+    if hasattr(target, "__qualname__"):
+        return f"{target.__module__}.{target.__qualname__}"
+    label = getattr(target, "name", None) or getattr(target, "path", None)
+    return f"{type(target).__name__} {label}" if isinstance(label, str) else type(target).__name__
 
 
 def _is_router(target: object) -> bool:

@@ -9,14 +9,14 @@ from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import suppress
 from enum import IntEnum
 from types import FunctionType
-from typing import Any, Protocol, TypeAlias
-from weakref import WeakSet
+from typing import Any, NamedTuple, Protocol, TypeAlias
+from weakref import WeakSet, ref
 
-from .._plumbing.packages import installed_package
 from ._directives import Tags
+from ._merge import combine
 
 _LABEL = "_robots_marks"
-_WRAPPERS = "_robots_wrappers"
+_LATE = "_robots_late_marks"
 # The methods through which frameworks call a class. Wagtail's pages have `serve`.
 DISPATCHERS = ("dispatch", "dispatch_request", "serve", "__call__")
 _TAKES_ANY_ARGUMENTS = 0x04 | 0x08  # the flags of a function's code for *args and **kwargs
@@ -37,11 +37,14 @@ class Level(IntEnum):
 class Mark:
     """Not a tuple, since each tagged response looks its marks up, and a tuple works its hash out anew each time."""
 
-    __slots__ = ("level", "listing", "source", "tags")
+    __slots__ = ("level", "listing", "owner", "source", "tags")
 
-    def __init__(self, level: Level, source: str, tags: Tags, listing: Any = None) -> None:
-        """`source` says where it was set, for explanations. `listing` is what @in_sitemap was given."""
-        self.level, self.source, self.tags, self.listing = level, source, tags, listing
+    def __init__(self, level: Level, source: str, tags: Tags, listing: Any = None, owner: str = "") -> None:
+        """`source` says where it was set, for explanations. `listing` is what @in_sitemap was given.
+
+        `owner` is the qualified name of what a decorator put it on.
+        """
+        self.level, self.source, self.tags, self.listing, self.owner = level, source, tags, listing, owner
 
 
 Marks: TypeAlias = tuple[Mark, ...]
@@ -54,23 +57,29 @@ def in_order(marks: Marks) -> Marks:
     return tuple(sorted(marks, key=lambda mark: mark.level))
 
 
-class KeepsMarks(Protocol):
+def restrictions_of(marks: Marks) -> Mark:
+    """What these add up to. It lifts nothing, as befits marks that are not a route's own."""
+    last = (marks := in_order(marks))[-1]
+    return shared_mark(last.level, last.source, combine(tuple(mark.tags for mark in marks)), last.listing, last.owner)
+
+
+class MarkCache(Protocol):
     def forget_marks(self) -> None: ...
 
 
 # Whatever remembers the marks of routes. Each is told when something that may have a route gets another mark.
-keepers: WeakSet[KeepsMarks] = WeakSet()
+mark_caches: WeakSet[MarkCache] = WeakSet()
 
 
-def _tell_keepers() -> None:
-    for keeper in list(keepers):
-        keeper.forget_marks()
+def _clear_caches() -> None:
+    for cache in list(mark_caches):
+        cache.forget_marks()
 
 
 def label(target: object, marks: Marks, *, is_new: bool = False) -> None:
     setattr(target, _LABEL, marks)
     if not is_new:
-        _tell_keepers()
+        _clear_caches()
 
 
 def marks_on(target: object) -> Marks:
@@ -94,25 +103,27 @@ def _held(wrapper: object) -> object:
     """The view in the closure of a decorator that does without functools.wraps, as FastHTML's and DRF's do.
 
     A page may also hold a view that it merely uses. So we look only into a function that is shaped like a decorator's
-    wrapper, and pass over a view that was defined in the same function as it.
+    wrapper or comes from another package, and pass over a view that was defined in the same function as it.
     """
     if not (isinstance(wrapper, FunctionType) and wrapper.__closure__):
         return None
     code, held = wrapper.__code__, []
-    is_renamed = wrapper.__name__ != code.co_name
-    if not (code.co_flags & _TAKES_ANY_ARGUMENTS or is_renamed or installed_package(wrapper.__module__)):
-        return None
     for cell in wrapper.__closure__:
         with suppress(ValueError):  # The cell is still empty.
             value = cell.cell_contents
             if isinstance(value, FunctionType) or (isinstance(value, functools.partial) and marks_on(value)):
                 scope = getattr(value, "__qualname__", "").rpartition("<locals>")[0]
                 held += [] if scope and code.co_qualname.startswith(scope) else [value]
-    if len(held) > 1 and installed_package(wrapper.__module__):
+    if foreign := [value for value in held if _package_of(value) != _package_of(wrapper)]:
         # A library's wrapper also holds helpers, its own or the site's.
-        marked = [value for value in held if marks_on(value) or wrappers_of(value)]
-        held = marked or [value for value in held if not installed_package(value.__module__)][-1:]
+        held = [value for value in held if marks_on(value) or late_marks_on(value)] or foreign[-1:]
+    elif not (code.co_flags & _TAKES_ANY_ARGUMENTS or wrapper.__name__ != code.co_name):
+        return None
     return held[0] if len(held) == 1 else None
+
+
+def _package_of(function: object) -> str:
+    return str(function.__module__).partition(".")[0]
 
 
 def module_of(view: object) -> str | None:
@@ -120,13 +131,8 @@ def module_of(view: object) -> str | None:
     return getattr([*layers_of(view)][-1], "__module__", None)
 
 
-def view_marks(
-    view: object, cls: type | None, handler: str, routed: Callable[[], Container[int]] | None = None
-) -> Marks:
-    """The marks of a view, of its class and of the method named `handler`.
-
-    `routed` gives the app's `routed_ids`, for a framework whose routes are declared by decorators.
-    """
+def view_marks(view: object, cls: type | None, handler: str, routed: Callable[[], Container[object]]) -> Marks:
+    """The marks of a view, of its class and of the method named `handler`. `routed` gives the app's `routed_marks`."""
     marks: Marks = ()
     if cls is not None:
         method = getattr(cls, handler, None) or (getattr(cls, "get", None) if handler == "head" else None)
@@ -135,10 +141,8 @@ def view_marks(
             marks += tuple(mark for mark in marks_on(getattr(cls, name, None)) if mark.level is Level.VIEW)
     if view is not cls:
         marks += labels_in(view)
-    if routed is not None:
-        late = dict.fromkeys(wrapper for layer in layers_of(view) for wrapper in wrappers_of(layer))
-        marks += tuple(marks_on(wrapper)[-1] for wrapper in late if id(wrapper) not in routed())
-    return marks
+    late = (each.mark for layer in layers_of(view) for each in unrouted_marks(layer, routed))
+    return marks + tuple(restrictions_of((mark,)) for mark in dict.fromkeys(late))
 
 
 def labels_in(view: object) -> Marks:
@@ -147,21 +151,35 @@ def labels_in(view: object) -> Marks:
 
 
 # A decorator that stands above the route decorator wraps the view too late: the route already has the bare view.
-# So the view is told of the wrapper, and its marks count unless that wrapper has a route of its own.
+# So the view is told of each mark, which counts for it unless the app has a route for the view with that mark.
 
 
-def note_wrapper(view: Any, wrapper: object) -> None:
+class LateMark(NamedTuple):
+    mark: Mark
+    wrapper: "ref[Any]"
+
+
+def _effect_of(mark: Mark) -> object:
+    """An app's factory marks a view anew for each app, so marks are told apart by what they do."""
+    return mark.tags, bool(mark.listing)
+
+
+def note_wrapper(view: Any, wrapper: object, mark: Mark) -> None:
     for layer in layers_of(view):
         if layer is view or isinstance(layer, FunctionType):
-            # functools.wraps copies attributes to other functions, so the list says whose it is.
-            vars(layer)[_WRAPPERS] = layer, [*wrappers_of(layer)[-20:], wrapper]
-    _tell_keepers()
+            # functools.wraps copies attributes to other functions, so this says whose they are.
+            vars(layer)[_LATE] = layer, {**late_marks_on(layer), _effect_of(mark): LateMark(mark, ref(wrapper))}
+    _clear_caches()
 
 
-def wrappers_of(view: object) -> list[object]:
-    owner, wrappers = getattr(view, "__dict__", {}).get(_WRAPPERS, (None, []))
-    return wrappers if owner is view else []
+def late_marks_on(view: object) -> dict[object, LateMark]:
+    owner, marks = getattr(view, "__dict__", {}).get(_LATE, (None, {}))
+    return marks if owner is view else {}
 
 
-def routed_ids(views: Iterable[object]) -> set[int]:
-    return {id(layer) for view in views for layer in layers_of(view)}
+def unrouted_marks(view: object, routed: Callable[[], Container[object]]) -> list[LateMark]:
+    return [late for effect, late in late_marks_on(view).items() if (id(view), effect) not in routed()]
+
+
+def routed_marks(views: Iterable[object]) -> set[object]:
+    return {(id(layer), _effect_of(mark)) for view in views for mark in labels_in(view) for layer in layers_of(view)}

@@ -1,4 +1,4 @@
-"""What is noted as marks are set, so that one which can never take effect is an error when an app starts."""
+"""What is noted as marks are set, so that one which can never take effect is reported by `check`."""
 
 import gc
 import sys
@@ -10,8 +10,6 @@ USE_A_PATTERN = "Mark its views, or give its paths in Policy(tags={'/path/': 'no
 _ADAPTERS_WITH_ROUTES = ("robots_middleware.starlette", "robots_middleware.flask", "robots_middleware.django")
 
 has_marks = False
-# Whether any view was marked by a decorator, which may have stood above a route decorator.
-has_decorated_views = False
 # Where @in_sitemap was first used. Empty if it never was.
 first_listing = ""
 # Marked classes that answer no request, and have no subclass yet that does.

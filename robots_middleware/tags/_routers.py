@@ -7,6 +7,7 @@ from types import FunctionType
 from typing import Any
 
 from .._plumbing.errors import PolicyError
+from .._plumbing.request import SEEN_KEY, serving
 from . import _registry
 from ._marks import Mark, label, marks_on
 from ._recording import record
@@ -63,9 +64,25 @@ class _Passage:
         self.router, self._enter = router, enter
 
     def __call__(self, scope: Any, receive: Any, send: Any) -> Any:
+        if is_a_views_own_request(scope):
+            return apart(self._enter, scope, receive, send)
         for mark in marks_on(self.router):
             record(mark)
         return self._enter(scope, receive, send)
+
+
+def is_a_views_own_request(scope: Any) -> bool:
+    """Middleware may make a new scope too, but that comes before the app's router."""
+    return SEEN_KEY not in scope and (request := serving.get()) is not None and request.matched is not None
+
+
+async def apart(app: Callable[..., Any], scope: Any, receive: Any, send: Any) -> None:
+    """A request that a view makes must leave no marks on its page."""
+    token = serving.set(None)
+    try:
+        await app(scope, receive, send)
+    finally:
+        serving.reset(token)
 
 
 def _mark_starlette_router(router: Any, mark: Mark) -> None:

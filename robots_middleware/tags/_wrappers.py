@@ -1,7 +1,9 @@
 """Wraps a view so that it reports its mark when it runs, and still passes for the view that it was."""
 
 import functools
+import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -26,13 +28,11 @@ class MarkedCall(functools.partial[Any]):
 
 def wrap(view: Any, run: Callable[..., Any], mark: Mark, *, as_object: type[MarkedCall] | None = None) -> Any:
     """A wrapper that looks like `view`, reports the mark and calls `run`."""
-    import inspect
-
     # The wrapper gets the view's globals, below, so it can reach ours only through its closure.
     begin, raised = begin_call, RAISED
 
     def sync_wrapper(*args: Any, **kwargs: Any) -> Any:
-        call, result = begin(mark, view), raised
+        call, result = begin(mark), raised
         try:
             return (result := run(*args, **kwargs))
         finally:
@@ -40,7 +40,7 @@ def wrap(view: Any, run: Callable[..., Any], mark: Mark, *, as_object: type[Mark
                 call.end(result)
 
     async def async_wrapper(*args: Any, **kwargs: Any) -> Any:
-        call, result = begin(mark, view), raised
+        call, result = begin(mark), raised
         try:
             return (result := await run(*args, **kwargs))
         finally:
@@ -59,5 +59,8 @@ def wrap(view: Any, run: Callable[..., Any], mark: Mark, *, as_object: type[Mark
         wrapper = functools.update_wrapper(
             FunctionType(template.__code__, namespace, closure=template.__closure__), view
         )
+        # Pyramid reads a signature without following __wrapped__. From Python 3.14, an annotation may not exist yet.
+        with suppress(NameError, ValueError):
+            wrapper.__signature__ = inspect.signature(view)
     label(wrapper, (*marks_on(view), mark), is_new=True)
     return wrapper

@@ -64,7 +64,7 @@ def _check_all_noindex(view: SiteView) -> Iterator[Finding]:
     )
     on_app = on_app if view.route_table.place_of("/", view.host) is not None else ()
     pages = [
-        site.tags_from(site.marks_met(site.imagine(view.mount + path, "", view.mount), "text/html", marks))
+        site.tags_from(site.marks_for(site.simulate(view.mount + path, "", view.mount), "text/html", marks))
         for path, marks in (("/", view.route_table.marks_at("/", view.host)), (ANY_PAGE, on_app))
     ]
     if all(hides_from("", tags) for tags in pages):
@@ -83,7 +83,7 @@ def unseen_noindex(view: SiteView, matcher: ServedMatcher, pages: Iterable[str] 
     sections = list(dict.fromkeys(section_of(matcher, engine) for engine in MAIN_ENGINES))
 
     def is_hidden(target: str) -> bool:
-        marks = site.marks_expected(site.imagine(target, "", view.mount), matcher, view.route_table)
+        marks = site.marks_expected(site.simulate(target, "", view.mount), matcher, view.route_table)
         return is_noindex(site.tags_from(marks))
 
     # A hidden page has a second pattern for its address with a query. The page itself is what must be fetched.

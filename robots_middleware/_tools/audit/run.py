@@ -6,8 +6,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from ..._plumbing.request import below_mount
-from ..._plumbing.urls import UNKNOWN_ORIGIN, normal_target, routed, target_of
+from ..._plumbing.urls import UNKNOWN_ORIGIN, below_mount, normal_target, routed, target_of
 from ..._site.matcher import Matcher, ServedMatcher
 from ...sitemap._options import PageList
 from ...sitemap._snapshot import Snapshot

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from ..._plumbing.urls import normal_target
-from .change import Change, Gravity
+from .change import OTHERS, Change, Gravity
 from .crawling import GroupMatches, crawl_changes, line_changes
 from .description import Code, Description
 from .live import LiveSite
@@ -45,8 +45,10 @@ def compare(
     if old_code and new_code:
         changes += _setting_changes(old_code, new_code)
         with_routes = old_code.routes is not None and new_code.routes is not None
-        if not with_routes:
-            note("The app's routes cannot be seen here, so decorators' tags were not compared.")
+        if old_code.view_tags is not None and new_code.view_tags is not None:
+            changes += _view_changes(old_code.view_tags, new_code.view_tags)
+        elif old_code.view_tags or new_code.view_tags or not with_routes:
+            note("One side does not know the app's marked views, so decorators' tags were not all compared.")
         # A budget of their own, so that a large robots.txt cannot hide them.
         for_tags = Budget()
         try:
@@ -72,6 +74,16 @@ def _may_be_the_apps(change: Change) -> bool:
     if change.kind == "crawl" and change.after == "disallowed":
         return not (change.example == "/" and change.gravity is Gravity.LEAVES_SEARCH)
     return change.kind == "setting" and not change.before
+
+
+def _view_changes(old: dict[str, list[str]], new: dict[str, list[str]]) -> Iterator[Change]:
+    for name in sorted(old.keys() | new.keys()):
+        if (before := old.get(name, [])) != (after := new.get(name, [])):
+            was, now = (", ".join(tags) for tags in (before, after))
+            hides = ("noindex" in after) - ("noindex" in before)
+            gravity = {1: Gravity.LEAVES_SEARCH, -1: Gravity.EXPOSES, 0: Gravity.MINOR}[hides]
+            summary = f"{name} now has {now or 'no tag'}, and had {was or 'none'}"
+            yield Change("tags", gravity, summary, [OTHERS], None, was, now)
 
 
 def _setting_changes(old_code: Code, new_code: Code) -> Iterator[Change]:

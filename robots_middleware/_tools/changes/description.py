@@ -9,6 +9,8 @@ from ...bots._catalogue import Entry, catalogue
 from ...costly._options import Costly
 from ...policy import NoApp
 from ...robots_txt._document import RobotsTxt
+from ...tags import _registry
+from ...tags._unseen_routes import marks_in
 from ..site_view import SiteView
 from .routes import MarkedRoute, directives_of, marked_routes
 
@@ -39,6 +41,8 @@ class Code(NamedTuple):
     sitemap_sources: list[str] | None = None
     # Whether the app is seen to have a robots.txt of its own, which the policy's lines are added to.
     adds_to_apps_file: bool = False
+    # The directives of marked views that no readable route shows, by qualified name. None if they are not known.
+    view_tags: dict[str, list[str]] | None = None
 
 
 class Description:
@@ -82,6 +86,19 @@ def describe(view: SiteView, matcher: ServedMatcher) -> Description:
         bool(view.apps_robots_txt),
     )
     return Description(view.engine.files.robots_txt(matcher, settings.origin, view.mount), code)
+
+
+def with_view_tags(description: Description, view: SiteView) -> Description:
+    """Apart from `describe`, since it looks through all that the app holds."""
+    if description.code is None or isinstance(view.site.framework, NoApp):
+        return description
+    routed = {mark.owner for route in view.route_table.routes for mark in route.marks}
+    by_name: dict[str, set[str]] = {}
+    for mark in marks_in(view.site.framework.objects()) if _registry.has_marks else ():
+        if mark.owner and mark.tags and mark.owner not in routed:
+            by_name.setdefault(mark.owner, set()).update(map(str, mark.tags))
+    view_tags = {name: sorted(by_name[name]) for name in sorted(by_name)}
+    return Description(description.robots_txt, description.code._replace(view_tags=view_tags))
 
 
 def _sitemap_sources(view: SiteView) -> list[str]:

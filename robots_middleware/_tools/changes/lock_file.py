@@ -12,7 +12,7 @@ from ...tags._directives import parse
 from .description import Code, Description, Enforcement
 from .routes import MarkedRoute
 
-# Format 2 added "costly". In format 3, its budget may be null.
+# Format 2 added "costly". In format 3, its budget may be null, and "view_tags" is new.
 FORMAT_VERSION = 3
 DEFAULT_NAME = "robots.lock"
 MAX_BYTES = 50_000_000
@@ -74,6 +74,7 @@ def _as_data(site: Description) -> dict[str, Any]:
         "path_tags": [f"{pattern} {_join(tags)}" for pattern, tags in code.path_tags],
         "media_type_tags": {kind: list(map(_join, layers)) for kind, layers in code.media_tags.items()},
         "route_tags": None if code.routes is None else routes,
+        "view_tags": code.view_tags and {name: _join(tags) for name, tags in code.view_tags.items()},
         "enforce": enforcement,
         **({"costly": code.costly} if code.costly else {}),
     }
@@ -174,5 +175,6 @@ def _from_data(data: dict[str, Any]) -> Description:
         {name: _typed(data["costly"][name], kind) for name, kind in _COSTLY.items()} if "costly" in data else None,
         _typed(data.get("sitemap_sources"), list | None),
         _typed(data.get("adds_to_apps_file", False), bool),
+        (views := _typed(data.get("view_tags"), dict | None)) and {name: _split(tags) for name, tags in views.items()},
     )
     return Description(text, code)

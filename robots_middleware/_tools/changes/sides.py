@@ -19,7 +19,7 @@ from ..targets import open_target
 from . import lock_file
 from .change import Change, Gravity
 from .compare import compare, with_counts
-from .description import Description, describe
+from .description import Description, describe, with_view_tags
 from .tagging import Tagger
 
 Note = Callable[[str], object]
@@ -60,7 +60,7 @@ class Side:
                     matcher = view.matcher if live else view.in_code
                 except Exception as error:
                     raise PolicyError(f"the rules cannot be loaded: {error!r}") from error
-                self.sites[key] = describe(view, matcher)
+                self.sites[key] = with_view_tags(describe(view, matcher), view)
                 view.note_apps_robots_txt(self._note)
 
     def _describe_file(self, target: FileTarget) -> Description:

@@ -7,7 +7,8 @@ from operator import itemgetter, not_
 from typing import NamedTuple
 
 from ..._engine.engine import Engine
-from ..._plumbing.request import MAX_USER_AGENT, Imagined
+from ..._plumbing.request import MAX_USER_AGENT
+from ..._plumbing.simulated_request import SimulatedRequest
 from ..._plumbing.urls import is_plain_path, routed, target_of
 from ..._site.group_match import GroupMatch, Why, judge
 from ..._site.matcher import Matcher
@@ -170,7 +171,9 @@ class Tally:
         tally.disallowed_paths.add(target[:LONGEST_PATH])
         is_breach = judge(case.enforced, target, method).breach
         is_against_wishes = is_breach or (case.wished and method in ("GET", "HEAD") and not case.wished.allows(target))
-        if not is_against_wishes or view.engine.is_exempt(Imagined(target, "", view.mount, host or ""), view.matcher):
+        if not is_against_wishes or view.engine.is_exempt(
+            SimulatedRequest(target, "", view.mount, host or ""), view.matcher
+        ):
             return
         if is_breach:
             stay.would_refuse += 1

@@ -4,7 +4,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from ipaddress import ip_address
 
-from ..._plumbing.request import Imagined
+from ..._plumbing.simulated_request import SimulatedRequest
 from ..._plumbing.waiting import run
 from ...bots._catalogue import Bot
 from ...bots._options import Verify
@@ -28,7 +28,7 @@ def verify_claims(ledger: Ledger, options: Verify) -> dict[str, Counter[bool | N
             return None
         if is_a_cdns(address):
             return None
-        verified = run(verifier.check(Bot(bot), Imagined("/", address=address), patience=10))
+        verified = run(verifier.check(Bot(bot), SimulatedRequest("/", address=address), patience=10))
         # An address that several people's browsers come from is a proxy's.
         return None if verified is False and browsers > 1 else verified
 

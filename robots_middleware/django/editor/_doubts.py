@@ -42,7 +42,7 @@ def find_doubts(draft: Draft, typed: Sequence[HiddenLine], listed: Sequence[str]
             offer = f"Hide {meant.name} instead" if meant else ""
             yield Doubt(line, "matches no page that we know of.", meant, offer, is_unknown=True)
         elif line.kind in (PAGE, SECTION) and (query := line.address.partition("?")[2]):
-            text = f"would also be hidden where its address lacks “{query:.80}”. For a link from an advert or an email, that is right."
+            text = f"would also be hidden without “{query:.80}”. For a link from an advert, that is right."
             yield Doubt(line, text, line.as_kind(ADDRESS), f"Hide only {line.address:.80}")
 
 

@@ -74,7 +74,7 @@ class Draft:
         """Those that crawlers would read on the host, with the pages that would be hidden there."""
         view, edits = self.view(host), texts.on("https", host)
         site = view.site
-        in_code = run(site.rules_in_code(site.imagine("/", "", self.mount, host), RULES_PATIENCE))
+        in_code = run(site.rules_in_code(site.simulate("/", "", self.mount, host), RULES_PATIENCE))
         if in_code is None:
             raise PolicyError("rules: the rules in the site's code cannot be loaded, so this text cannot be checked")
         matcher = site.settings.rules.compile(in_code.parts + edits.parts)

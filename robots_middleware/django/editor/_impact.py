@@ -186,7 +186,7 @@ class HostImpact:
         if patterns := self._after.hiding(target):
             return self._line_of[patterns[0]].name
         site, view = self._view.site, self._view
-        marks = site.marks_expected(site.imagine(target, "", view.mount, view.host), self._after, view.route_table)
+        marks = site.marks_expected(site.simulate(target, "", view.mount, view.host), self._after, view.route_table)
         return "the site's code" if is_noindex(site.tags_from(marks)) else ""
 
     def _opens_what_the_code_closes(self, change: Change) -> bool:

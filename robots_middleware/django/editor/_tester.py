@@ -46,7 +46,7 @@ def judge(draft: Draft, typed_url: str, typed_agent: str) -> Test:
     results, decisions = [], []
     for agent in CRAWLERS_OF.get(typed_agent.lower(), [typed_agent]):
         decisions.append(
-            decision := view.engine.bots.explain(view.site.imagine(url, agent, draft.mount, host), matcher)
+            decision := view.engine.bots.explain(view.site.simulate(url, agent, draft.mount, host), matcher)
         )
         found = explain_rules(matcher, url, decision.path, agent)
         reasons = [_about_group(found), _about_rule(found, draft.own_lines(matcher))]

@@ -1,0 +1,28 @@
+"""Requests for the tools to judge."""
+
+from urllib.parse import unquote
+
+from .request import MAX_USER_AGENT, Request
+from .urls import below_mount, routed, target_of
+
+
+class SimulatedRequest(Request):
+    """A request that nobody sent, or one that is read from a log."""
+
+    def __init__(
+        self, url: str, user_agent: str = "", mount: str = "", host: str = "", method: str = "GET", address: str = ""
+    ) -> None:
+        path, _, query = routed(target_of(url)).partition("?")
+        below = below_mount(mount, path)
+        self.given_mount, self.given_path = unquote(mount) if below != path else "", unquote(below)
+        self.query, self.user_agent = query, user_agent[:MAX_USER_AGENT]
+        self._host, self._method, self._address = host, method, address
+
+    def method(self) -> str:
+        return self._method
+
+    def host(self) -> str:
+        return self._host
+
+    def client_address(self) -> str:
+        return self._address
