@@ -20,7 +20,7 @@ def framework_of(app: Any) -> Framework:
         if _is_a(layer, "starlette.routing", "Router") or _is_a(layer, "starlette.applications", "Starlette"):
             from .starlette._framework import StarletteFramework
 
-            return StarletteFramework(getattr(layer, "router", layer))
+            return StarletteFramework(getattr(layer, "router", layer), app)
         if _is_a(layer, "flask.app", "Flask"):
             from .flask._framework import FlaskFramework
 

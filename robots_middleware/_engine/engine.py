@@ -5,13 +5,14 @@
 - `request.end.reach`, when it is over, if anything has set `request.end`.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, AnyStr, TypeAlias
 
 from .._plumbing.lazy import lazy
 from .._plumbing.patterns import PatternIndex
-from .._plumbing.request import Request
+from .._plumbing.request import MAX_USER_AGENT, Request
 from .._plumbing.responses import Response
 from .._plumbing.waiting import Steps
 from .._site.framework import Framework
@@ -33,6 +34,10 @@ if TYPE_CHECKING:
 TEXT_NAMES = ("content-type", "x-robots-tag")
 BYTE_NAMES = (b"content-type", b"x-robots-tag")
 
+# Recent User-Agents that need no check: any at all, for a site that checks no bots; and browsers', for one that does.
+_BROWSERS: tuple[set[str | bytes], set[str | bytes]] = set(), set()
+_MOST_BROWSERS = 2048
+_LETTER_X = frozenset([*"xX", *b"xX"])
 _HAS_A_PASS = Mark(Level.ADD_TAGS, "a pass in the URL", (Directive("", "noindex"),))
 
 # Our own response, or None if the app is to answer, or the steps to either where something has to be waited for.
@@ -47,8 +52,14 @@ class Engine:
         self.settings, self.guard = settings, guard or settings.guard
         self.site = Site(settings, framework, host_key)
         self.files = OwnFiles(self.site, settings)
-        self._tags, self._route_marks = settings.tags, framework.routing.route_marks
+        self._tags, self.route_marks = settings.tags, framework.routing.route_marks
         self._identify = self.bots.identify if settings.enforcer or settings.on_visit else None
+        # An adapter may skip `decide`, which would have nothing to do, for an ordinary request. That is one from a
+        # client in `browsers`, with no query or prefix, whose path this matches. The match tells the path's marks.
+        self.match_ordinary_path = _unless_own_file(settings.tags.simple_path).fullmatch
+        self.path_marks = settings.tags.simple_path_marks
+        self.browsers = set() if settings.costly or settings.tags.by_media_type else _BROWSERS[bool(self._identify)]
+        self._is_indexable = settings.indexable
         self._costly = self._make_costly_check() if settings.costly else None
         # Few, since a client may be able to make up a mount prefix.
         self._exempt_index = lru_cache(maxsize=16)(
@@ -66,6 +77,14 @@ class Engine:
 
         assert self.guard is not None
         return CostlyCheck(self.site, self.settings, self.guard, self.bots, self.is_exempt)
+
+    def note_user_agent(self, request: Request, as_sent: str | bytes) -> None:
+        """Told of a request that `decide` has left to the app."""
+        is_browser = not (self._identify and self._identify(request.user_agent))
+        if is_browser and self.browsers is _BROWSERS[bool(self._identify)] and len(as_sent) <= MAX_USER_AGENT:
+            if len(self.browsers) >= _MOST_BROWSERS:
+                self.browsers.clear()
+            self.browsers.add(as_sent)
 
     def decide(self, request: Request, bot_is_admitted: bool = False) -> Outcome:
         # 1. A pass to costly URLs may ride in the query, and is no part of the URL.
@@ -105,34 +124,54 @@ class Engine:
     ) -> list[tuple[AnyStr, AnyStr]] | None:
         """A response's headers with X-Robots-Tag merged in, or None if they can stay as they are."""
         table = self._tags
-        simple = not (request.query or request.given_mount) and table.match_simple_path(request.given_path)
+        simple = not (request.query or request.given_mount) and table.simple_path.fullmatch(request.given_path)
         marks: Marks = table.simple_path_marks[simple.lastindex or 0] if simple else table.for_target(request.target())
         if table.by_media_type:
-            for name, value in headers:
-                if name.lower() == names[0]:
-                    marks += table.for_content_type(_text(value))
-        if request.calls:
-            request.marks, request.calls = marks_passed_on(request, status) + request.marks, ()
+            marks += table.for_content_type(next((_text(v) for name, v in headers if name.lower() == names[0]), ""))
+        if request.calls or request.marks or request.press:
+            marks += _marks_from_running(request, status)
+            headers = (
+                _with_more(headers, request.more_headers, names[0])
+                if request.press and not request.is_ours
+                else headers
+            )
         if not request.is_ours:
-            marks += request.marks + self._route_marks(request)
-        if request.press and not request.is_ours:
-            marks += (_HAS_A_PASS,)
-            headers = _with_more(headers, request.more_headers, names[0])
-        indexable = self.settings.indexable
-        if not marks and indexable:
+            marks += self.route_marks(request)
+        return self.with_marks(marks, headers, names[1])
+
+    def with_marks(
+        self, marks: Marks, headers: list[tuple[AnyStr, AnyStr]], tag_name: AnyStr
+    ) -> list[tuple[AnyStr, AnyStr]] | None:
+        if not marks and self._is_indexable:
             return None
-        own_lines: tuple[str, ...] = ()
-        for name, value in headers:
-            if len(name) == 12 and name.lower() == names[1]:
-                own_lines += (_text(value),)
-        lines: list[tuple[AnyStr, AnyStr]] | None = _header_lines(marks, own_lines, indexable, names[1])
-        if own_lines:
-            headers = [header for header in headers if header[0].lower() != names[1]]
-        if lines and len(lines) > 1 and any(_text(name).lower() == "x-accel-redirect" for name, _ in headers):
-            # nginx before 1.23 can pass only one line on to the file that it sends in the response's place.
-            comma: Any = b", " if isinstance(names[1], bytes) else ", "
-            lines = [(lines[0][0], comma.join(value for _, value in lines))]
+        for name, _ in headers:
+            # X-Robots-Tag or X-Accel-Redirect, perhaps.
+            if len(name) in (12, 16) and name[0] in _LETTER_X:
+                return _merged(marks, headers, self._is_indexable, tag_name)
+        lines: list[tuple[AnyStr, AnyStr]] | None = _header_lines(marks, (), self._is_indexable, tag_name)
         return None if lines is None else headers + lines
+
+
+def _unless_own_file(path: re.Pattern[str]) -> re.Pattern[str]:
+    return re.compile(path.pattern + "".join(f"(?<!{re.escape(ending)})" for ending in ENDINGS))
+
+
+def _marks_from_running(request: Request, status: int | str) -> Marks:
+    request.marks, request.calls = marks_passed_on(request, status) + request.marks, ()
+    return () if request.is_ours else request.marks + (_HAS_A_PASS,) * bool(request.press)
+
+
+def _merged(
+    marks: Marks, headers: list[tuple[AnyStr, AnyStr]], indexable: bool, tag_name: AnyStr
+) -> list[tuple[AnyStr, AnyStr]] | None:
+    """For a response that may have tags of its own."""
+    own_lines = tuple(_text(value) for name, value in headers if name.lower() == tag_name)
+    lines: list[tuple[AnyStr, AnyStr]] | None = _header_lines(marks, own_lines, indexable, tag_name)
+    if lines and len(lines) > 1 and any(_text(name).lower() == "x-accel-redirect" for name, _ in headers):
+        # nginx before 1.23 can pass only one line on to the file that it sends in the response's place.
+        comma: Any = b", " if isinstance(tag_name, bytes) else ", "
+        lines = [(lines[0][0], comma.join(value for _, value in lines))]
+    return None if lines is None else [header for header in headers if header[0].lower() != tag_name] + lines
 
 
 def _with_more(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from .lazy import lazy
 from .response_end import ResponseEnd
@@ -11,6 +11,8 @@ from .urls import encode_path, is_plain_path, make_origin, normalize
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
+R = TypeVar("R", bound="Request")
+
 MAX_USER_AGENT = 512
 # A key that we put into the scope or environ. It survives middleware that copies those, and a request that a view
 # makes of its own does not have it. Its value is None, or a function by which our outer layer learns the engine.
@@ -18,51 +20,51 @@ SEEN_KEY = "robots_middleware.seen"
 
 
 class Request:
-    """An adapter sets what the app may overwrite. Everything else is worked out when it is first needed.
+    """An adapter gives what the app may overwrite. Everything else is worked out when it is first needed."""
 
-    One is made for every request, so it has no `__init__`, which would double the cost of that.
-    """
+    # These have defaults on the class, since most requests never touch them.
 
-    # The server's own scope, environ or request.
-    native: Any = None
-    # The mount prefix and the path below it, both decoded.
-    given_mount = ""
-    given_path = "/"
-    # As it was sent.
-    query = ""
-    user_agent = ""
     # The server's event loop, where the server has one.
     loop: "AbstractEventLoop | None" = None
-    # The `Site` that it is for.
-    site: Any = None
     # The `Bot` that enforcement took the client for.
     bot: Any = None
-    # The `Mark`s that add_tags, marked routers and marked views leave as they run, beyond those of the route.
-    marks: tuple[Any, ...] = ()
-    # The `Call`s that the route's view has made to marked views. It may pass a result on, or only use it.
-    calls: tuple[Any, ...] = ()
-    # The response of the route's view, in the framework's terms. It is noted only if there are such calls.
+    # The response of the route's view, in the framework's terms. It is noted only if there are `calls`.
     answer: Any = None
-    # What the framework's router matched, in that framework's terms. None until the router has run.
-    matched: Any = None
     # The marks of the route that the router would have matched, if we had to find that out ourselves.
     looked_up: tuple[Any, ...] | None = None
     # The visit that `on_visit` will be told of.
     visit: Any = None
-    # The `Press` of the button at a costly URL, which has been taken out of `query`.
-    press: Any = None
-    # For the app's response. A Cache-Control replaces the app's own.
+    # For the app's response to a request with a `press`. A Cache-Control replaces the app's own.
     more_headers: Sequence[tuple[str, str]] = ()
-    # None unless something waits for the response to start.
-    on_start: Callable[[], object] | None = None
     # The `AppsRobotsTxt`, if this is a request for robots.txt that goes on to the app.
     apps_robots_txt: Any = None
-    # Whether we answer it in the app's place.
-    is_ours = False
-    # Whether the response's headers have gone out.
-    is_too_late_for_tags = False
-    # None unless something waits for the response to end.
-    end: ResponseEnd | None = None
+
+    def __init__(self, native: Any, mount: str, path: str, query: str, user_agent: str) -> None:
+        # The server's own scope, environ or request.
+        self.native = native
+        # The mount prefix and the path below it, both decoded.
+        self.given_mount = mount
+        self.given_path = path
+        # As it was sent.
+        self.query = query
+        self.user_agent = user_agent[:MAX_USER_AGENT]
+        # The `Site` that it is for.
+        self.site: Any = None
+        # The `Mark`s that add_tags, marked routers and marked views leave as they run, beyond those of the route.
+        self.marks: tuple[Any, ...] = ()
+        # The `Call`s that the route's view has made to marked views. It may pass a result on, or only use it.
+        self.calls: tuple[Any, ...] = ()
+        # What the framework's router matched, in that framework's terms. None until the router has run.
+        self.matched: Any = None
+        # The `Press` of the button at a costly URL, which has been taken out of `query`.
+        self.press: Any = None
+        # Whether we answer it in the app's place.
+        self.is_ours = False
+        # Whether the response's headers have gone out.
+        self.is_too_late_for_tags = False
+        # Each is None unless something waits for the response to start, or to end.
+        self.on_start: Callable[[], object] | None = None
+        self.end: ResponseEnd | None = None
 
     @lazy
     def mount(self) -> str:
@@ -138,6 +140,15 @@ class Request:
     def at_end(self, callback: Callable[[ResponseEnd], object]) -> None:
         self.end = self.end or ResponseEnd()
         self.end.callbacks.append(callback)
+
+
+def without_init(cls: type[R]) -> type[R]:
+    """Makes instances cheap: what `__init__` would give an empty request is read from the class instead."""
+    for name, value in vars(Request(None, "", "/", "", "")).items():
+        if name not in vars(cls):
+            setattr(cls, name, value)
+    cls.__init__ = object.__init__  # type: ignore[method-assign,assignment]
+    return cls
 
 
 # The request that the app is serving.

@@ -2,7 +2,7 @@
 
 from urllib.parse import unquote
 
-from .request import MAX_USER_AGENT, Request
+from .request import Request
 from .urls import below_mount, routed, target_of
 
 
@@ -14,8 +14,7 @@ class SimulatedRequest(Request):
     ) -> None:
         path, _, query = routed(target_of(url)).partition("?")
         below = below_mount(mount, path)
-        self.given_mount, self.given_path = unquote(mount) if below != path else "", unquote(below)
-        self.query, self.user_agent = query, user_agent[:MAX_USER_AGENT]
+        super().__init__(None, unquote(mount) if below != path else "", unquote(below), query, user_agent)
         self._host, self._method, self._address = host, method, address
 
     def method(self) -> str:

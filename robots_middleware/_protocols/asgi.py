@@ -9,13 +9,15 @@ from typing import Any
 from .._engine.engine import BYTE_NAMES, Engine
 from .._plumbing.environ import connection_in_scope, replace_header_in_scope
 from .._plumbing.errors import PolicyError
-from .._plumbing.request import MAX_USER_AGENT, SEEN_KEY, Request, serving
+from .._plumbing.lazy import lazy
+from .._plumbing.request import MAX_USER_AGENT, SEEN_KEY, Request, serving, without_init
 from .._plumbing.response_end import ResponseEnd, size_in
 from .._plumbing.responses import Response
 from .._plumbing.urls import below_mount
 from .._plumbing.waiting import run_async
 from .._site.framework import Framework
 from ..policy import Policies, attach
+from ..tags._marks import Marks
 
 Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
@@ -36,6 +38,8 @@ class AsgiRequest(Request):
         headers = message.get("headers", ())
         if type(headers) is not list:  # an iterator can be read only once
             headers = message["headers"] = list(headers)
+        if self.calls and self.answer is None:
+            self.answer = headers
         tagged = self.engine.tag(self, message["status"], headers, BYTE_NAMES)
         self.is_too_late_for_tags = True
         # A copy, because an app may send the same message for every request.
@@ -74,28 +78,46 @@ class AsgiRequest(Request):
         return bool(self.native.get("http_version") == "1.0")
 
 
+@without_init
+class _OrdinaryRequest(AsgiRequest):
+    """A person's request for an ordinary page. It holds only what the view may ask about or add to."""
+
+    path_marks: Marks
+
+    @lazy
+    def user_agent(self) -> str:
+        return self.header("user-agent")[:MAX_USER_AGENT]
+
+    def send_ordinary(self, message: Message) -> Awaitable[None]:
+        if message["type"] != "http.response.start":
+            return self.send(message)
+        if self.marks or self.calls or type(headers := message.get("headers")) is not list:
+            return self.send_tagged(message)
+        engine, self.is_too_late_for_tags = self.engine, True
+        tagged = engine.with_marks(self.path_marks + engine.route_marks(self), headers, b"x-robots-tag")
+        return self.send(message if tagged is None else {**message, "headers": tagged})
+
+
 # asgiref warns of a `send` that does not say that it is async.
-if sys.version_info >= (3, 12):
-    inspect.markcoroutinefunction(AsgiRequest.send_tagged)
-else:
-    vars(AsgiRequest.send_tagged)["_is_coroutine"] = vars(asyncio.coroutines)["_is_coroutine"]
+for _send in (AsgiRequest.send_tagged, _OrdinaryRequest.send_ordinary):
+    if sys.version_info >= (3, 12):
+        inspect.markcoroutinefunction(_send)
+    else:
+        vars(_send)["_is_coroutine"] = vars(asyncio.coroutines)["_is_coroutine"]
 
 
-def translate(scope: Message, own_mount: str = "") -> AsgiRequest:
-    request = AsgiRequest()
-    request.native, request.given_path = scope, scope["path"]
-    user_agent = b""
-    for name, value in scope["headers"]:
-        if name == b"user-agent":
-            # Repeated headers are joined, as a WSGI server joins them.
-            user_agent = user_agent + b"," + value if user_agent else value
-    # A server need not put the names in lower case.
-    text = user_agent.decode("latin-1") or request.header("user-agent")
-    request.user_agent = text if len(text) <= MAX_USER_AGENT else text[:MAX_USER_AGENT]
-    request.query = query.decode("utf-8", "surrogateescape") if (query := scope.get("query_string")) else ""
-    request.given_mount = mount = own_mount or scope.get("root_path") or ""
-    if mount:
-        request.given_path = below_mount(mount, scope["path"])
+def translate(scope: Message, own_mount: str = "", user_agent: bytes = b"") -> AsgiRequest:
+    mount, query = own_mount or scope.get("root_path") or "", scope.get("query_string")
+    request = AsgiRequest(
+        scope,
+        mount,
+        below_mount(mount, scope["path"]) if mount else scope["path"],
+        query.decode("utf-8", "surrogateescape") if query else "",
+        user_agent.decode("latin-1"),
+    )
+    if not user_agent:
+        # A server need not put the names in lower case.
+        request.user_agent = request.header("user-agent")[:MAX_USER_AGENT]
     return request
 
 
@@ -104,15 +126,39 @@ class AsgiMiddleware:
         self.app = app
         # FastAPI(root_path=...) replaces the server's, but only once the request has passed us.
         self._own_mount = app.root_path if hasattr(app, "include_router") and hasattr(app, "root_path") else ""
-        self._framework = framework
+        self._framework, self._is_new = framework, True
+        self._ordinary_engine: Engine | None = None
         self._robots_hosts = attach(policy, framework)
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
-            await self._pass_on(scope, receive, send)
-            return
+            return await self._pass_on(scope, receive, send)
+        user_agent = b""
+        for name, value in scope["headers"]:
+            if name == b"user-agent":
+                # Repeated headers are joined, as a WSGI server joins them.
+                user_agent = user_agent + b"," + value if user_agent else value
+        engine = self._ordinary_engine
+        if (
+            engine
+            and user_agent in engine.browsers
+            and not (scope.get("query_string") or scope.get("root_path") or SEEN_KEY in scope)
+            and (path := engine.match_ordinary_path(scope["path"]))
+        ):
+            ordinary, scope[SEEN_KEY] = _OrdinaryRequest(), None  # type: ignore[call-arg]
+            ordinary.native, ordinary.given_path, ordinary.send = scope, path.string, send
+            ordinary.engine, ordinary.site = engine, engine.site
+            ordinary.path_marks = engine.path_marks[path.lastindex or 0]
+            token = serving.set(ordinary)
+            try:
+                return await self.app(scope, receive, ordinary.send_ordinary)
+            finally:
+                serving.reset(token)
 
-        request = translate(scope, self._own_mount)
+        if self._is_new:
+            self._is_new, self._ordinary_engine = False, None if self._own_mount else self._robots_hosts.only
+            self._framework.routing.before_serving()
+        request = translate(scope, self._own_mount, user_agent)
         request.engine = engine = self._robots_hosts.only or self._robots_hosts.for_request(request)
         request.site, request.send = engine.site, send
         if tell_outer_layer := scope.setdefault(SEEN_KEY, None):
@@ -120,6 +166,8 @@ class AsgiMiddleware:
         if (own := engine.decide(request)) is not None and not isinstance(own, Response):
             request.loop = self._framework.loop = asyncio.get_running_loop()
             own = await run_async(own)
+        if own is None and user_agent and not request.bot:
+            engine.note_user_agent(request, user_agent)
         if end := request.end:
             request.send = _followed(send, end)
 

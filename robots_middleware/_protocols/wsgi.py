@@ -6,7 +6,7 @@ from itertools import chain
 from types import GeneratorType
 from typing import TYPE_CHECKING, Any
 
-from .._engine.engine import TEXT_NAMES
+from .._engine.engine import TEXT_NAMES, Engine
 from .._plumbing.environ import (
     connection_in,
     from_wsgi_text,
@@ -15,7 +15,7 @@ from .._plumbing.environ import (
     replace_header_in,
     replace_query_in,
 )
-from .._plumbing.request import MAX_USER_AGENT, SEEN_KEY, Request, serving
+from .._plumbing.request import SEEN_KEY, Request, serving, without_init
 from .._plumbing.response_end import ResponseEnd, size_in
 from .._plumbing.responses import Response
 from .._plumbing.waiting import run
@@ -64,15 +64,20 @@ class WsgiRequest(Request):
         return is_sync_worker(self.native)
 
 
+@without_init
+class _OrdinaryRequest(WsgiRequest):
+    """A person's request for an ordinary page."""
+
+
 def translate(environ: "WSGIEnvironment") -> Request:
-    request, path = WsgiRequest(), environ.get("PATH_INFO", "")
-    request.native, request.given_path = environ, path if path.isascii() else from_wsgi_text(path)
-    if mount := environ.get("SCRIPT_NAME"):
-        request.given_mount = from_wsgi_text(mount)
-    if query := environ.get("QUERY_STRING"):
-        request.query = from_wsgi_text(query, "surrogateescape")
-    request.user_agent = environ.get("HTTP_USER_AGENT", "")[:MAX_USER_AGENT]
-    return request
+    mount, path, query = environ.get("SCRIPT_NAME"), environ.get("PATH_INFO", ""), environ.get("QUERY_STRING")
+    return WsgiRequest(
+        environ,
+        from_wsgi_text(mount) if mount else "",
+        path if path.isascii() else from_wsgi_text(path),
+        from_wsgi_text(query, "surrogateescape") if query else "",
+        environ.get("HTTP_USER_AGENT", ""),
+    )
 
 
 class WsgiMiddleware:
@@ -81,14 +86,19 @@ class WsgiMiddleware:
         self._robots_hosts = attach(policy, framework)
 
     def __call__(self, environ: "WSGIEnvironment", start_response: "StartResponse") -> Iterable[bytes]:
-        request = translate(environ)
-        engine = self._robots_hosts.only or self._robots_hosts.for_request(request)
-        request.site = engine.site
-        if tell_outer_layer := environ.setdefault(SEEN_KEY, None):
-            tell_outer_layer(engine)
-        own = engine.decide(request)
-        if own is not None and not isinstance(own, Response):
-            own = run(own)
+        engine, user_agent = self._robots_hosts.only, environ.get("HTTP_USER_AGENT", "")
+        path = (
+            engine
+            and user_agent in engine.browsers
+            and not (environ.get("QUERY_STRING") or environ.get("SCRIPT_NAME") or SEEN_KEY in environ)
+            and engine.match_ordinary_path(environ.get("PATH_INFO", ""))
+        )
+        if engine and path:
+            request: Request = _OrdinaryRequest()  # type: ignore[call-arg]
+            request.native, request.given_path, request.user_agent = environ, path.string, user_agent
+            request.site, environ[SEEN_KEY], own = engine.site, None, None
+        else:
+            request, engine, own = self._decide(environ)
         if request.end:
             start_response = followed = _Followed(start_response, request.end)
         has_length = False
@@ -101,7 +111,11 @@ class WsgiMiddleware:
             for name, _ in headers:
                 if len(name) == 14 and name.lower() == "content-length":
                     has_length = True
-            tagged = engine.tag(request, status, headers, TEXT_NAMES)
+            if path and not (request.marks or request.calls):
+                marks = engine.path_marks[path.lastindex or 0] + engine.route_marks(request)
+                tagged = engine.with_marks(marks, headers, "x-robots-tag")
+            else:
+                tagged = engine.tag(request, status, headers, TEXT_NAMES)
             request.is_too_late_for_tags = True
             return start_response(status, tagged or headers, *exc_info, **named)
 
@@ -127,6 +141,17 @@ class WsgiMiddleware:
         # The code of a stream runs only as the server reads it, and may yet ask about the request.
         is_made = (has_length and type(body) is not GeneratorType) or isinstance(body, list | tuple)
         return body if is_made or hasattr(body, "filelike") or _is_file(body, environ) else _Body(body, request)
+
+    def _decide(self, environ: "WSGIEnvironment") -> tuple[Request, Engine, Response | None]:
+        request = translate(environ)
+        engine = self._robots_hosts.only or self._robots_hosts.for_request(request)
+        request.site = engine.site
+        if tell_outer_layer := environ.setdefault(SEEN_KEY, None):
+            tell_outer_layer(engine)
+        own = engine.decide(request)
+        if own is None and not request.bot:
+            engine.note_user_agent(request, environ.get("HTTP_USER_AGENT", ""))
+        return request, engine, own if own is None or isinstance(own, Response) else run(own)
 
 
 def _adding_to_robots_txt(app: "WSGIApplication", request: Request, start_response: Any) -> Iterable[bytes]:

@@ -17,6 +17,9 @@ class Routing:
     def forget_marks(self) -> None:
         """Told when something that may have a route gets another mark."""
 
+    def before_serving(self) -> None:
+        """Told before an ASGI app's first request, when it has its middleware and its routes."""
+
     def route_marks(self, request: Request) -> Marks:
         """The marks of the route that the framework chose.
 

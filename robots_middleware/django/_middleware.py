@@ -21,7 +21,7 @@ from .._plumbing.environ import (
     replace_header_in_scope,
     replace_query_in,
 )
-from .._plumbing.request import MAX_USER_AGENT, SEEN_KEY, Request, serving
+from .._plumbing.request import SEEN_KEY, Request, serving
 from .._plumbing.responses import Response
 from .._plumbing.waiting import run, run_async
 from .._plumbing.wrapping import calling_object
@@ -163,12 +163,11 @@ class RobotsMiddleware:
 
 
 def _translate(native: HttpRequest) -> Request:
-    request, get = _DjangoRequest(), native.META.get
-    request.native = request.matched = native
-    request.given_mount, request.given_path = get("SCRIPT_NAME") or "", native.path_info
-    if query := get("QUERY_STRING"):
-        request.query = from_wsgi_text(query, "surrogateescape") if hasattr(native, "environ") else query
-    request.user_agent = get("HTTP_USER_AGENT", "")[:MAX_USER_AGENT]
+    get = native.META.get
+    if (query := get("QUERY_STRING") or "") and hasattr(native, "environ"):
+        query = from_wsgi_text(query, "surrogateescape")
+    request = _DjangoRequest(native, get("SCRIPT_NAME") or "", native.path_info, query, get("HTTP_USER_AGENT", ""))
+    request.matched = native
     return request
 
 

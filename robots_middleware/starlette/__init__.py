@@ -21,4 +21,4 @@ class RobotsMiddleware(AsgiMiddleware):
                 "app: no Starlette router was found behind this middleware; add it before any middleware that "
                 "hides the app it wraps, or use robots_middleware.asgi.RobotsMiddleware"
             )
-        super().__init__(app, policy, StarletteFramework(router))
+        super().__init__(app, policy, StarletteFramework(router, app))

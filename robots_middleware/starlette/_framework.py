@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 class StarletteFramework(Framework):
     knows_routes = True
 
-    def __init__(self, router: Any) -> None:
-        super().__init__(StarletteRouting(router))
+    def __init__(self, router: Any, app: Any) -> None:
+        super().__init__(StarletteRouting(router, app))
         self.router = router
         # Under add_middleware, the app is in the middle of building its stack. Otherwise we wrap it whole.
         self._builder = calling_object(

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
+from itertools import takewhile
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -12,6 +13,7 @@ from starlette.routing import Match, Mount, Router
 from .._plumbing.request import SEEN_KEY, Request, serving
 from .._plumbing.response_end import size_in
 from .._plumbing.urls import below_mount
+from .._plumbing.wrapping import middleware_chain
 from .._site.routing import Routing
 from ..tags import _registry
 from ..tags._marks import Marks, marks_on, routed_marks, view_marks
@@ -27,20 +29,14 @@ def _watch(router: Any) -> None:
     """Note the scope that a router writes its match into, and what its view answers. Middleware may change both."""
     if router is None or hasattr(router, "_robots_is_watched"):
         return
-    enter, routes_seen = router.middleware_stack, 0
+    enter = router.middleware_stack
 
     def watched(scope: Any, receive: Any, send: Any) -> Any:
-        nonlocal routes_seen
-        if len(router.routes) != routes_seen:
-            routes_seen = len(router.routes)
-            for route in tree.descend(router.routes):
-                _watch(tree.router_in(tree.mounted_app(route)))
         if (request := serving.get()) is None:
             return enter(scope, receive, send)
-        if SEEN_KEY not in scope:
-            if is_a_views_own_request(scope):
-                return apart(enter, scope, receive, send)
-            scope[SEEN_KEY] = None
+        if is_a_views_own_request(scope):
+            return apart(enter, scope, receive, send)
+        scope.setdefault(SEEN_KEY, None)
         request.matched = scope
 
         def send_noted(message: Any) -> Any:
@@ -53,14 +49,30 @@ def _watch(router: Any) -> None:
     router.middleware_stack, router._robots_is_watched = watched, True
 
 
+def _leads_straight_to(router: Any, app: Any) -> bool:
+    """Whether only the framework's own layers stand between our middleware and the router."""
+    layers = takewhile(lambda layer: layer is not router, middleware_chain(app))
+    return getattr(router.middleware_stack, "__self__", None) is router and all(
+        type(layer).__name__ in ("ExceptionMiddleware", "AsyncExitStackMiddleware")
+        or getattr(layer, "user_middleware", None) == []
+        for layer in layers
+    )
+
+
 class StarletteRouting(Routing):
     """Marked routers, mounts and routes record their own marks as a request passes. This adds the endpoint's."""
 
-    def __init__(self, router: Any) -> None:
+    def __init__(self, router: Any, app: Any) -> None:
+        """`app` is what our middleware wraps."""
         super().__init__()
-        self.router, self._routers = router, [router]
+        self.router, self._routers, self._app = router, [router], app
         self._copies_routes = tree.copies_routes()
-        _watch(router)
+
+    def before_serving(self) -> None:
+        if not _leads_straight_to(self.router, self._app):
+            _watch(self.router)
+        for route in tree.descend(self.router.routes):
+            _watch(tree.router_in(tree.mounted_app(route)))
 
     def forget_marks(self) -> None:
         # By the id of a view function: its marks, and the function, so that its id stays its own.
@@ -69,16 +81,18 @@ class StarletteRouting(Routing):
         self._marked_routes: tuple[list[int], list[Any]] = [], []
 
     def route_marks(self, request: Request) -> Marks:
-        scope = request.matched
-        if scope is None:
-            return self._look_up_once(request, self._look_up) if _registry.has_marks else ()
+        scope = request.matched or request.native
         endpoint = scope.get("endpoint")
         if known := self._known.get(id(endpoint)):
             marks = known[0]
+        elif request.matched is None and (endpoint is None or tree.router_in(endpoint) is self.router):
+            # The router has not run, or has found nothing.
+            return self._look_up_once(request, self._look_up) if _registry.has_marks else ()
         elif endpoint is None:
             return _frontend_marks(self.router, scope)
         elif router := tree.router_in(endpoint):
-            # A mounted app matched no route, or its own middleware answered first.
+            # A mounted app matched no route, or its own middleware answered first, or it was mounted just now.
+            _watch(router)
             return self._look_up_once(request, lambda _: self._marks_below(router, {**scope, "fastapi": {}}))
         else:
             marks = self._endpoint_marks(endpoint, scope["method"])
@@ -90,7 +104,7 @@ class StarletteRouting(Routing):
         return marks
 
     def has_chosen_a_view(self, request: Request) -> bool:
-        scope = request.matched or {}
+        scope = request.matched or request.native
         is_view = isinstance(scope.get("endpoint"), FunctionType | MethodType | partial | type)
         return is_view and not isinstance(scope.get("route"), Mount)
 
@@ -100,7 +114,7 @@ class StarletteRouting(Routing):
             # A response sends the very pairs that it holds.
             own = set(map(id, result.raw_headers))
             return not own or not own.isdisjoint(map(id, request.answer))
-        headers, scope = dict(request.answer), request.matched
+        headers, scope = dict(request.answer), request.matched or request.native
         sent = headers.get(b"content-type", b"").decode("latin-1"), size_in(headers.get(b"content-length"))
         route = scope.get("fastapi", {}).get("effective_route_context") or scope.get("route")
         return (

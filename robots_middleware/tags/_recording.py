@@ -59,9 +59,10 @@ def marks_passed_on(request: Request, status: int | str = 200) -> Marks:
             return not str(status).startswith("2")
         if call.result is RUNNING or request.answer is None:
             return call.result is RUNNING
-        return call.result is request.answer or (not call.is_in_own_request and is_passed_on(request, call.result))
+        if call.is_in_own_request:
+            return call.result is request.answer
+        return bool(request.site.routing.is_passed_on(request, call.result))
 
-    is_passed_on = request.site.routing.is_passed_on
     marks = tuple(call.mark for call in request.calls if counts(call))
     return (restrictions_of(marks),) if marks else ()
 

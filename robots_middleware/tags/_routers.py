@@ -73,7 +73,8 @@ class _Passage:
 
 def is_a_views_own_request(scope: Any) -> bool:
     """Middleware may make a new scope too, but that comes before the app's router."""
-    return SEEN_KEY not in scope and (request := serving.get()) is not None and request.matched is not None
+    request = None if SEEN_KEY in scope else serving.get()
+    return bool(request and (request.matched is not None or "endpoint" in request.native))
 
 
 async def apart(app: Callable[..., Any], scope: Any, receive: Any, send: Any) -> None:

@@ -1,7 +1,7 @@
 """A policy's `tags`: directives by path pattern and by media type."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 
 from .._plumbing.errors import PolicyError
@@ -47,16 +47,16 @@ class TagTable:
         self._matches = PatternIndex(
             (spelling, mark) for pattern, mark in self.by_pattern for spelling in routed_spellings(pattern)
         ).matches
-        self.match_simple_path, self.simple_path_marks = self._shortcut()
+        self.simple_path, self.simple_path_marks = self._shortcut()
         self.for_content_type = lru_cache(maxsize=64)(self._for_content_type)
 
-    def _shortcut(self) -> tuple[Callable[[str], re.Match[str] | None], list[Marks]]:
+    def _shortcut(self) -> tuple[re.Pattern[str], list[Marks]]:
         """One regular expression that settles most paths, and the marks for each of its groups.
 
         It matches a path that needs no encoding and that no wildcard can match. The group is its longest prefix.
         """
         if len(self.by_pattern) > _MOST_IN_SHORTCUT:
-            return re.compile("(?!)").fullmatch, []
+            return re.compile("(?!)"), []
         spellings = {
             s for pattern, _ in self.by_pattern for s in routed_spellings(pattern) if "?" not in s and "%" not in s
         }
@@ -69,7 +69,7 @@ class TagTable:
             tuple(m for p, m in self.by_pattern if any(map(prefix.startswith, routed_spellings(p) & {*prefixes})))
             for prefix in [*prefixes, "/"]
         ]
-        return regex.fullmatch, [(), *by_prefix]
+        return regex, [(), *by_prefix]
 
     def for_target(self, target: str) -> Marks:
         """From the shortest pattern to the longest."""
