@@ -79,5 +79,5 @@ if __name__ == "__main__":
     rows = [[name, *compare(*stack)] for name, stack in STACKS.items()]
     table("Requests a second on half a core", ["", "Without", "With", "%, median", "%, middle half"], rows)
     for name, _, _, percent, _ in rows[:-2]:
-        target(f"{name}, % of the bare app", percent, 95 if name.startswith("Flask") else 93)
+        target(f"{name}, % of the bare app", percent, 96 if name.startswith("Flask") else 93)
     pages_during_a_build()

@@ -4,28 +4,28 @@ import importlib as _importlib
 import typing as _typing
 
 from . import bots
+from ._engine.current import current_bot, robots_meta
 from ._plumbing.errors import PolicyError
-from .policy import Policy, current_bot, in_sitemap, robots_meta, submit_urls
+from .bots._catalogue import Bot
+from .policy import Policy, submit_urls
 from .robots_txt._document import RobotsTxt
 from .robots_txt._group import Group
+from .sitemap._entries import Image, News, Url, Video
+from .sitemap._in_sitemap import in_sitemap
 from .sitemap._options import Sitemap
 from .tags._decorators import add_tags, noarchive, nofollow, noindex, nosnippet, robots_tag
 
 if _typing.TYPE_CHECKING:
     from ._engine.visits import Visit, log_visit
-    from .bots._catalogue import Bot
     from .bots._options import Decision, Enforce, Verify
     from .costly._options import Costly, with_query
-    from .sitemap._entries import Image, News, Url, Video
     from .sitemap._indexnow import IndexNowError
 
 # The names of optional features, by module. A site that uses none of a module's names does not load it.
 _ON_FIRST_USE = {
     "._engine.visits": ("Visit", "log_visit"),
-    ".bots._catalogue": ("Bot",),
     ".bots._options": ("Decision", "Enforce", "Verify"),
     ".costly._options": ("Costly", "with_query"),
-    ".sitemap._entries": ("Image", "News", "Url", "Video"),
     ".sitemap._indexnow": ("IndexNowError",),
 }
 

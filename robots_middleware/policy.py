@@ -1,9 +1,8 @@
-"""The policy, and the functions that ask it about the current request."""
+"""The policy, and how it is put to work on an app."""
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from datetime import date
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeAlias
 from weakref import WeakSet
 
 from ._engine.engine import Engine
@@ -18,18 +17,15 @@ from ._site.rules import RULES_PATIENCE
 from .robots_txt._document import RobotsTxt
 from .robots_txt._group import Group
 from .sitemap._options import ENDPOINT, Sitemap
-from .tags._marker import Marker
-from .tags._merge import combine, meta_tags
+from .tags._merge import combine
 
 if TYPE_CHECKING:
     from ._engine.visits import Visit
-    from .bots._catalogue import Bot
     from .bots._options import Decision, Enforce
     from .costly._options import Costly
 
-__all__ = ["Policy", "current_bot", "in_sitemap", "robots_meta", "submit_urls"]
+__all__ = ["Policy", "submit_urls"]
 
-T = TypeVar("T")
 _Rules: TypeAlias = "Group | RobotsTxt | os.PathLike[str]"
 
 
@@ -101,7 +97,8 @@ class Policy:
             settings.shared_refreshes.tell(names or [""])
         current = serving.get()
         for engine in list(self._engines) if settings.sitemap._submit_changes else ():
-            engine.files.sitemap_server.watch(current.mount if current and current.site is engine.site else None)
+            if watcher := engine.files.sitemap_server.watcher:
+                watcher.watch(current.mount if current and current.site is engine.site else None)
 
 
 class NoApp(Framework):
@@ -137,65 +134,6 @@ def attach(policies: object, framework: Framework | None = None) -> Hosts[Engine
             policy._engines.add(engine)
         framework.on_attached(hosts)
     return hosts
-
-
-@overload
-def in_sitemap(view: T, /) -> T: ...
-@overload
-def in_sitemap(
-    *,
-    lastmod: date | None = None,
-    changefreq: str | None = None,
-    priority: float | None = None,
-    params: Callable[[], Any] | None = None,
-) -> Marker: ...
-def in_sitemap(
-    view: Any = None,
-    /,
-    *,
-    lastmod: date | None = None,
-    changefreq: str | None = None,
-    priority: float | None = None,
-    params: Callable[[], Any] | None = None,
-) -> Any:
-    """List a view in the sitemap, or all the pages of a router.
-
-    For a route with arguments, `params` yields a mapping of them for each page.
-    """
-    from ._site.routes import Listing
-    from .sitemap._entries import Url
-
-    if params is not None and not callable(params):
-        raise PolicyError(f"params: expected a function that yields each page's arguments, not {params!r:.80}")
-    checked = Url("/", lastmod=lastmod, changefreq=changefreq, priority=priority)
-    marker = Marker(listing=Listing(checked.lastmod, checked.changefreq, checked.priority, params))
-    return marker if view is None else marker(view)
-
-
-class _Html(str):
-    """Jinja and Django print this without escaping it again."""
-
-    def __html__(self) -> str:
-        return self
-
-
-def robots_meta() -> str:
-    """The current page's directives as `<meta>` tags, for a template. Empty if there are none."""
-    if (request := serving.get()) is None:
-        return _Html()
-    site = request.site
-    marks = site.marks_for(request, "text/html", site.routing.route_marks(request))
-    return _Html(meta_tags(site.tags_from(marks)))
-
-
-def current_bot() -> "Bot | None":
-    """The bot that made the current request, or None for a person or a client that we cannot name."""
-    from .bots._identify import identify
-
-    if (request := serving.get()) is None:
-        return None
-    client = identify(request.user_agent)
-    return request.bot or (client.entry.bot if client and client.entry else None)
 
 
 def submit_urls(policy: Policy, urls: str | Iterable[str], *, mount: str = "", endpoint: str = ENDPOINT) -> int:

@@ -214,12 +214,11 @@ def test_a_terminal_gets_colour_from_us_and_no_codes_from_the_file(file, has_ric
     code = f"{without_rich}from robots_middleware.cli import main; main()"
     ours, theirs = os.openpty()
     env = {"TERM": "xterm", "PYTHONPATH": ENVIRONMENT["PYTHONPATH"], "PYTHONUTF8": "1"}
-    result = python(code, "check", file, capture_output=False, stdout=theirs, stderr=subprocess.PIPE, env=env)
+    python(code, "check", file, capture_output=False, stdout=theirs, stderr=subprocess.PIPE, env=env)
     shown = os.read(ours, 10_000).decode()
     os.close(ours)
     os.close(theirs)
     assert ("\x1b[33mwarning" in shown) == has_rich
-    assert ("robots-middleware[cli]" in result.stderr) != has_rich
     assert "[bold]x" in shown
     assert not any(code in shown for code in ("\x1b[2J", "\x07", "\x9b", "\u202e"))
 

@@ -59,7 +59,7 @@ NEVER = (
 )
 # Each set-up, with the features that it does not use.
 SET_UPS = {
-    "tags": ("", ("costly", "_engine.bot_check", "_engine.visits", "bots._long_tail", *NEVER)),
+    "tags": ("", ("costly", "_engine.bot_check", "_engine.visits", *NEVER)),
     "enforce and a sitemap": (
         f"{RULES}, enforce=True, sitemap=Sitemap(lambda: ['/'])",
         ("costly", "_engine.visits", *NEVER),

@@ -1,7 +1,11 @@
 """A mark belongs to a response, and a tag is never lost in silence."""
 
 import asyncio
+import contextvars
+import gc
+import itertools
 import json
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 
@@ -28,6 +32,7 @@ from robots_middleware import (
     asgi,
     current_bot,
     noindex,
+    robots_meta,
     robots_tag,
     wsgi,
 )
@@ -35,7 +40,7 @@ from robots_middleware._plumbing.request import serving
 from robots_middleware.flask import Robots
 from robots_middleware.starlette import RobotsMiddleware
 
-from .support.clients import GOOGLEBOT, GPTBOT, Client
+from .support.clients import BROWSER, GOOGLEBOT, GPTBOT, Client
 from .support.stacks import BUILDERS, Page, urlconf
 
 
@@ -329,3 +334,37 @@ def test_a_callback_that_would_never_run_is_refused():
     for callback in (Sink(), lambda visit: (yield)):
         with pytest.raises(PolicyError, match="on_visit: "):
             Policy(on_visit=callback)
+
+
+def test_a_browsers_later_requests_are_answered_as_its_first_was(site):
+    """Only a User-Agent that has been seen takes the short path."""
+    pages = [
+        Page("/marked", (noindex,), robots_meta),
+        Page("/adds", run=lambda: add_tags("nofollow") or str(current_bot())),
+        Page("/account/own", headers=[("X-Robots-Tag", "noarchive")]),
+    ]
+    paths = "/marked", "/adds", "/account/own", "/account/a%20b", "/?sort=1", "/robots.txt", "/none"
+    for enforce in (True, False):
+        tags = {"/account/": "noindex", "/*?sort": "nosnippet"}
+        client = site(Policy(rules=Group("GPTBot", disallow="/"), tags=tags, enforce=enforce), *pages)
+        for path_, agent in itertools.product(paths, (BROWSER, GPTBOT)):
+            first, second = (client.get(path_, f"{agent} {enforce}/{paths.index(path_)}") for _ in range(2))
+            assert (first.status, first.tags, first.body) == (second.status, second.tags, second.body)
+
+
+def test_a_task_that_outlives_its_request_keeps_none_of_it():
+    class Scope(dict): ...
+
+    kept, app = [], FastAPI()
+    app.get("/")(noindex(lambda: kept.append(contextvars.copy_context())))
+    wrapped = RobotsMiddleware(app, Policy())
+
+    async def server(scope, receive, send):
+        await wrapped(scope := Scope(scope), receive, send)
+        kept.append(weakref.ref(scope))
+
+    for _ in range(2):
+        Client(server).get("/", GPTBOT)
+    gc.collect()
+    assert [scope() for scope in kept[1::2]] == [None, None]
+    assert [context.run(lambda: (current_bot(), robots_meta())) for context in kept[::2]] == [("GPTBot", "")] * 2

@@ -9,7 +9,7 @@ import pytest
 
 from robots_middleware import Policy, PolicyError, Sitemap, Url, cli
 from robots_middleware._plumbing.responses import digest
-from robots_middleware.sitemap import _serving
+from robots_middleware.sitemap import _change_watcher
 
 from .support.clients import ORIGIN, Client, eventually
 from .support.servers import python, stand_in
@@ -20,7 +20,7 @@ KEY = "0123456789abcdef"
 
 @pytest.fixture
 def engine(monkeypatch):
-    monkeypatch.setattr(_serving, "WATCH_SECONDS", 0.05)
+    monkeypatch.setattr(_change_watcher, "WATCH_SECONDS", 0.05)
 
     def answer(path, body):
         if server.status == 200:
@@ -69,7 +69,7 @@ def test_a_process_that_has_not_seen_the_prefix_builds_no_sitemap_for_the_root(t
     cli.run(["build", "--mount", "/blog"], program="test", app=wsgi(submitting(tmp_path, engine, rows), [], None))
     app = wsgi(policy := submitting(tmp_path, engine, rows), [], None)
     policy.refresh()
-    time.sleep(10 * _serving.WATCH_SECONDS)
+    time.sleep(10 * _change_watcher.WATCH_SECONDS)
     assert app
     assert len(list(tmp_path.glob("*.zip"))) == 1
 
@@ -88,7 +88,7 @@ def test_a_build_waits_for_a_pause_after_every_refresh(tmp_path, engine):
         refreshed[0] = time.time()
         policy.refresh()
         eventually(lambda: f"/{number}" in engine.accepted)  # noqa: B023
-    assert min(pauses) >= _serving.WATCH_SECONDS
+    assert min(pauses) >= _change_watcher.WATCH_SECONDS
     assert client.get("/sitemap.xml").locs == [f"{ORIGIN}/7"]
 
 

@@ -13,6 +13,7 @@ from .._site.site import Site
 from ..bots._catalogue import catalogue
 from ..bots._identify import Client, identify
 from ..bots._options import Decision, Reason
+from ..bots._roles import Role, role_of
 from ..tags._marks import Marks
 from .settings import Settings
 
@@ -148,6 +149,4 @@ class BotCheck:
 
 def _is_held_to_costly_rules(request: Request) -> bool:
     """Services are never turned away, and a search engine only while the budget is spent."""
-    from ..bots._roles import Role, role_of
-
     return role_of(request.user_agent) is Role.PROGRAM and request.method() in ("GET", "HEAD")

@@ -15,6 +15,7 @@ from .._plumbing.patterns import PatternIndex
 from .._plumbing.request import MAX_USER_AGENT, Request
 from .._plumbing.responses import Response
 from .._plumbing.waiting import Steps
+from .._site.exemptions import exempt_patterns
 from .._site.framework import Framework
 from .._site.matcher import ServedMatcher
 from .._site.site import Site
@@ -106,8 +107,6 @@ class Engine:
         return outcome if outcome is None or isinstance(outcome, Response) else (yield from outcome)
 
     def exempt_patterns(self, matcher: ServedMatcher, mounts: Iterable[str]) -> list[str]:
-        from .._site.exemptions import exempt_patterns
-
         return exempt_patterns(
             owners=self.settings.enforcer.options._exempt_patterns if self.settings.enforcer else (),
             licence_urls=matcher.licence_urls,

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from .._plumbing.lazy import lazy
+from .._plumbing.public_origin import is_upstream_name
 from .._plumbing.request import Request
 from .._plumbing.responses import Response, digest, not_found, text_file, unavailable, wrong_method
 from .._plumbing.urls import split_url
@@ -14,6 +15,7 @@ from .._site.rules import RULES_PATIENCE
 from .._site.site import Site
 from ..robots_txt._document import named
 from ..robots_txt._group import Group
+from ..sitemap._locations import absolute
 from ..sitemap._plan import FILE_PATH, SitemapPlan
 from .apps_robots_txt import AppsRobotsTxt
 from .settings import Settings
@@ -84,8 +86,6 @@ class OwnFiles:
     def _serve_robots_txt(self, request: Request, matcher: ServedMatcher, has_sitemap: bool) -> Response | None:
         origin = self._settings.origin
         if origin is None and (has_sitemap or self._settings.sitemap._external):
-            from .._plumbing.public_origin import is_upstream_name
-
             origin = None if is_upstream_name(request) else request.origin()
         ours = self._robots_txt(matcher, origin, request.mount, has_sitemap)
         if matcher.is_whole_file:
@@ -113,7 +113,5 @@ class OwnFiles:
             return []
         urls = [f"{origin}{mount}/sitemap.xml"] if origin and has_sitemap else []
         if external := self._settings.sitemap._external:
-            from ..sitemap._locations import absolute
-
             urls += [absolute(url, origin or "") for url in external if origin or split_url(url)]
         return [f"Sitemap: {url}\n" for url in dict.fromkeys(urls) if url not in matcher.sitemap_urls]

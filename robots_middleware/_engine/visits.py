@@ -1,5 +1,6 @@
 """What `on_visit` is told about a bot's request."""
 
+import json
 import logging
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -39,8 +40,6 @@ class Visit(NamedTuple):
 
 def log_visit(visit: Visit) -> None:
     """An `on_visit` that writes a line of JSON at INFO to the logger robots_middleware.visits."""
-    import json
-
     # `robots-middleware logs` reads these. A line with no "format" key is of format 1.
     if _visits_log.isEnabledFor(logging.INFO):
         time = visit.time.isoformat(timespec="milliseconds").replace("+00:00", "Z")

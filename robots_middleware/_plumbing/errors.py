@@ -1,6 +1,8 @@
 """The error for a mistaken setting, the checks that raise it, and the library's logger."""
 
+import difflib
 import importlib.util
+import inspect
 import logging
 import math
 from collections.abc import Iterable, Mapping, Set
@@ -16,8 +18,6 @@ class PolicyError(ValueError):
 
 
 def closest(word: str, choices: Iterable[str], cutoff: float = 0.7) -> str | None:
-    import difflib
-
     by_lower = {choice.lower(): choice for choice in choices}
     found = difflib.get_close_matches(word.lower()[:100], by_lower, n=1, cutoff=cutoff)
     return by_lower[found[0]] if found else None
@@ -53,8 +53,6 @@ def check_bool(value: object, argument: str) -> bool:
 def check_callback(value: Any, argument: str, takes: str) -> Any:
     if value is None:
         return None
-    import inspect
-
     # Calling one of these runs none of its code.
     deferred = inspect.iscoroutinefunction, inspect.isasyncgenfunction, inspect.isgeneratorfunction
     inner = getattr(value, "func", value)  # functools.partial

@@ -1,7 +1,9 @@
 """The responses that we send ourselves, and the rules of HTTP for them."""
 
+import hashlib  # It loads OpenSSL, which would be a tenth of the time that importing this package takes.
 import re
 from collections.abc import Callable, Iterable, Iterator
+from http import HTTPStatus
 from typing import NamedTuple
 
 from .request import Request
@@ -24,8 +26,6 @@ class Response(NamedTuple):
 
     @property
     def status_line(self) -> str:
-        from http import HTTPStatus
-
         try:
             return f"{self.status} {HTTPStatus(self.status).phrase}"
         except ValueError:
@@ -56,8 +56,6 @@ def wrong_method(request: Request) -> Response | None:
 
 
 def digest(data: bytes) -> str:
-    import hashlib  # It loads OpenSSL, which would be a tenth of the time that importing this package takes.
-
     return hashlib.sha256(data).hexdigest()[:32]
 
 

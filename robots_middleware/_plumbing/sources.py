@@ -1,5 +1,6 @@
 """Reads what a user's callable gives, whether it is sync or async and whether it returns or yields."""
 
+import _thread
 import sys
 import threading
 import time
@@ -32,7 +33,6 @@ class _OwnLoop(PerProcess):
         self._loop: AbstractEventLoop | None = None
 
     def get(self) -> "AbstractEventLoop":
-        import _thread
         import asyncio
 
         made: SimpleQueue[AbstractEventLoop] = SimpleQueue()

@@ -8,6 +8,8 @@ what a policy matches against. In both, a literal `*` or `$` is escaped, so only
 import re
 from urllib.parse import quote, unquote
 
+import idna
+
 from .errors import PolicyError
 
 PATH_DELIMITERS = "/!&'()+,:;=@[]"
@@ -90,8 +92,6 @@ def ascii_host(host: str) -> str:
     """An international name as a browser puts it in a Host header; empty if it cannot be written so."""
     if host.isascii():
         return host
-    import idna
-
     name, colon, port = host.partition(":")
     try:
         # Not `idna.encode`, which refuses names that browsers accept, such as those with an emoji or an underscore.

@@ -23,6 +23,12 @@ Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 
+_NO_SCOPE = {"method": "GET", "headers": ()}
+
+
+async def _send_nothing(message: Message) -> None:
+    """For a task that outlives its request."""
+
 
 class AsgiRequest(Request):
     engine: Engine
@@ -44,6 +50,10 @@ class AsgiRequest(Request):
         self.is_too_late_for_tags = True
         # A copy, because an app may send the same message for every request.
         return self.send(message if tagged is None else {**message, "headers": tagged})
+
+    def let_go(self) -> None:
+        """A server's timers copy our context. Keeping the whole request alive through that slows the server down."""
+        self.native, self.send, self.matched, self.looked_up = _NO_SCOPE, _send_nothing, None, ()
 
     def method(self) -> str:
         return str(self.native["method"])
@@ -83,10 +93,11 @@ class _OrdinaryRequest(AsgiRequest):
     """A person's request for an ordinary page. It holds only what the view may ask about or add to."""
 
     path_marks: Marks
+    user_agent_as_sent: bytes
 
     @lazy
     def user_agent(self) -> str:
-        return self.header("user-agent")[:MAX_USER_AGENT]
+        return self.user_agent_as_sent.decode("latin-1")
 
     def send_ordinary(self, message: Message) -> Awaitable[None]:
         if message["type"] != "http.response.start":
@@ -147,13 +158,14 @@ class AsgiMiddleware:
         ):
             ordinary, scope[SEEN_KEY] = _OrdinaryRequest(), None  # type: ignore[call-arg]
             ordinary.native, ordinary.given_path, ordinary.send = scope, path.string, send
-            ordinary.engine, ordinary.site = engine, engine.site
+            ordinary.engine, ordinary.site, ordinary.user_agent_as_sent = engine, engine.site, user_agent
             ordinary.path_marks = engine.path_marks[path.lastindex or 0]
             token = serving.set(ordinary)
             try:
                 return await self.app(scope, receive, ordinary.send_ordinary)
             finally:
                 serving.reset(token)
+                ordinary.let_go()
 
         if self._is_new:
             self._is_new, self._ordinary_engine = False, None if self._own_mount else self._robots_hosts.only
@@ -192,6 +204,7 @@ class AsgiMiddleware:
                 request.response_started()
             if end:
                 end.reach()
+            request.let_go()
 
     async def _pass_on(self, scope: Message, receive: Receive, send: Send) -> None:
         self._framework.loop = _running_loop()

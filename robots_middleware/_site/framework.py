@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
+from .._plumbing.sources import Reader
 from ..tags._marks import mark_caches
+from .routes import RouteTable
 from .routing import Routing
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
-    from .._plumbing.sources import Reader
     from .routes import Route, RouteTable
 
 
@@ -58,8 +59,6 @@ class Framework:
     def reader(
         self, loop: "AbstractEventLoop | None", origin: str | None, drop: Callable[[str, object], None]
     ) -> "Reader":
-        from .._plumbing.sources import Reader
-
         return Reader(loop)
 
     def must_load_inline(self) -> bool:
@@ -77,8 +76,6 @@ class Framework:
         return 0
 
     def table(self) -> "RouteTable":
-        from .routes import RouteTable
-
         count, known = self.count_routes(), self._table
         if known is None or known[0] != count:
             known = self._table = count, RouteTable(self.routes())

@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from .._plumbing.lazy import lazy
 from .._plumbing.responses import digest
+from ..bots import _long_tail
 from ..bots._catalogue import catalogue
 from ..robots_txt._compose import Part, compose, has_rules_for_everyone, may_inherit
 from ..robots_txt._document import RobotsTxt
 from ..robots_txt._group import Group
 from ..robots_txt._lines import SITEMAP, read_lines
 from ..robots_txt._sections import Section, Sections
+from .group_match import match_group
 from .staging_rules import with_staging_rules
 
 if TYPE_CHECKING:
@@ -34,15 +36,11 @@ class Matcher:
         """With `long_tail`, crawlers that the catalogue does not know are recognised too."""
         self.sections, self._long_tail = sections, long_tail
         if long_tail:
-            from ..bots import _long_tail
-
             _long_tail.load()  # Now, so that no request waits for it.
 
     @lazy
     def group_for(self) -> Callable[[str], "GroupMatch"]:
         """From a User-Agent to the group that it obeys. Each is worked out once."""
-        from .group_match import match_group
-
         return lru_cache(maxsize=1024)(partial(match_group, sections=self.sections, long_tail=self._long_tail))
 
     def search_sections(self) -> Iterator[Section]:

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 from .._plumbing.errors import PolicyError, log
+from .._plumbing.reloading import Reloading
 from ..robots_txt._compose import check_intent, check_parts
 from .matcher import Edits, ServedMatcher
 
@@ -21,8 +22,6 @@ class RuleSource:
             raise PolicyError("rules: a callable must stand alone; have it return the fixed groups too")
         self.fixed = None if self.callable else self.compile(check_intent(check_parts(rules)))
         if self.callable:
-            from .._plumbing.reloading import Reloading
-
             self.reloading = Reloading[ServedMatcher]("the robots.txt rules", ttl, hang=RULES_PATIENCE)
 
     def with_edits(self, matcher: ServedMatcher, edits: Edits) -> ServedMatcher:

@@ -12,6 +12,7 @@ from ..tags._merge import combine
 from ..tags._recording import marks_passed_on
 from .framework import Framework
 from .matcher import ServedMatcher
+from .rules_function import latest_rules
 from .settings import SiteSettings
 
 if TYPE_CHECKING:
@@ -40,8 +41,6 @@ class Site:
     def rules_in_code(self, request: Request, patience: float) -> Steps[ServedMatcher | None]:
         if fixed := self.settings.rules.fixed:
             return fixed
-        from .rules_function import latest_rules
-
         return (yield from latest_rules(self.settings, self.framework, request, patience))
 
     # Tags

@@ -1,6 +1,7 @@
 """The bots that we know by name, read from catalogue.toml."""
 
 import os
+import tomllib
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -56,8 +57,6 @@ def _tuples(fields: dict[str, Any]) -> dict[str, Any]:
 
 @cache
 def _file() -> dict[str, Any]:
-    import tomllib
-
     with open(os.path.join(os.path.dirname(__file__), "catalogue.toml"), "rb") as file:
         return tomllib.load(file)
 

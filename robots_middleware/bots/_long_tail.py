@@ -4,10 +4,12 @@ That package lists everything that is not a browser, and its tags are loose: `se
 patterns such as "Sonic" match people's apps. So a match alone is never enough.
 """
 
+import json
 import os
 import re
 from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
+from importlib.util import find_spec
 from typing import Any
 
 from ._catalogue import Bot
@@ -22,9 +24,6 @@ _Entry = tuple[str, Callable[[str], object] | None, Bot, list[str]]
 
 
 def _listed() -> list[dict[str, Any]]:
-    import json
-    from importlib.util import find_spec
-
     # Importing the package would read this file in the locale's encoding, and fail in some.
     package = find_spec("crawleruseragents")
     assert package is not None

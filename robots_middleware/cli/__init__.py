@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 from .._plumbing.errors import PolicyError, log
 from .._tools.changes.lock_file import DEFAULT_NAME as LOCK_NAME
+from .._tools.cli_extra import require_cli_extra
 from .._tools.export.servers import SERVERS
 from ..sitemap._options import ENDPOINT
 from . import _changes, _check, _commands, _export, _logs, _pages
@@ -136,6 +137,10 @@ def _apps_output_on_stderr() -> Iterator[None]:
 
 def execute(options: argparse.Namespace, output: Output) -> int:
     try:
+        if options.command in ("pages", "logs") or any(
+            vars(options).get(name) for name in ("fetch", "crawl", "expect")
+        ):
+            require_cli_extra(options.command)
         with _quiet_log(), _apps_output_on_stderr():
             return int(options.handler(options, output))
     except BrokenPipeError:

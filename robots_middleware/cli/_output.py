@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from .._tools.cli_extra import library
+
 _STYLES = {"allowed": "green", "disallowed": "red", "error": "bold red", "warning": "yellow"}
 
 
@@ -31,14 +33,8 @@ class Output:
         self._as_json = as_json
         self._console = None
         self._noted: set[str] = set()
-        if as_json or not colour or not stdout.isatty():
-            return
-        if importlib.util.find_spec("rich") is None:
-            self.note("For tables and colour, install robots-middleware[cli].")
-            return
-        from rich.console import Console
-
-        self._console = Console(file=stdout, highlight=False)
+        if colour and not as_json and stdout.isatty() and importlib.util.find_spec("rich"):
+            self._console = library("rich.console").Console(file=stdout, highlight=False)
 
     def _write(self, stream: Any, line: str) -> None:
         encoding = getattr(stream, "encoding", None) or "utf-8"
@@ -62,22 +58,15 @@ class Output:
     @contextmanager
     def progress_bar(self, label: str) -> Iterator[Callable[[int, int], None]]:
         """Gives a function of the amount done and the total, which is 0 if unknown. It draws only on a terminal."""
-        stream, drawn = getattr(self._stderr, "_out", self._stderr), ""  # Django's wrapper would end each line
-
-        def show(done: int, total: int) -> None:
-            nonlocal drawn
-            share = min(done / total, 1) if total else 0
-            text = f"{label} [{'#' * int(share * 30):30}] {share:4.0%}" if total else f"{label}..."
-            if text != drawn and stream.isatty():
-                drawn = text
-                stream.write(f"\r{text}")
-                stream.flush()
-
-        try:
-            yield show
-        finally:
-            if drawn:
-                stream.write(f"\r{' ' * len(drawn)}\r")
+        stream = getattr(self._stderr, "_out", self._stderr)  # Django's wrapper would end each line
+        if not (stream.isatty() and importlib.util.find_spec("rich")):
+            yield lambda done, total: None
+            return
+        console = library("rich.console").Console(file=stream)
+        options = {"console": console, "transient": True, "redirect_stdout": False, "redirect_stderr": False}
+        with library("rich.progress").Progress(**options) as progress:
+            task = progress.add_task(label, total=None)
+            yield lambda done, total: progress.update(task, completed=done, total=total or None)
 
     def note(self, text: str) -> None:
         self._write(self._stderr, clean(text))
@@ -97,24 +86,19 @@ class Output:
     def line(self, *pieces: str) -> None:
         """A piece that is a verdict or a level gets its colour."""
         if self._console:
-            from rich.text import Text
-
-            self._console.print(
-                Text.assemble(*((clean(piece), _STYLES.get(piece, "")) for piece in pieces)), soft_wrap=True
-            )
+            styled = ((clean(piece), _STYLES.get(piece, "")) for piece in pieces)
+            self._console.print(library("rich.text").Text.assemble(*styled), soft_wrap=True)
         elif not self._as_json:
             self._write(self._stdout, clean("".join(pieces)).rstrip())
 
     def table(self, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         cells = [[clean(cell) for cell in row] for row in rows]
         if self._console:
-            from rich import box
-            from rich.table import Column, Table
-            from rich.text import Text
-
-            table = Table(*(Column(name, overflow="fold") for name in headings), box=box.SIMPLE_HEAD, show_edge=False)
+            tables, text = library("rich.table"), library("rich.text").Text
+            columns = (tables.Column(name, overflow="fold") for name in headings)
+            table = tables.Table(*columns, box=library("rich.box").SIMPLE_HEAD, show_edge=False)
             for row in cells:
-                table.add_row(*(Text(cell, _STYLES.get(cell, "")) for cell in row))
+                table.add_row(*(text(cell, _STYLES.get(cell, "")) for cell in row))
             self._console.print(table)
             return
         widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]

@@ -8,7 +8,7 @@ from urllib.parse import quote, quote_plus
 
 from .._plumbing.errors import PolicyError, as_strings, check_bool, check_callback, check_int, check_number
 from .._plumbing.patterns import PatternIndex, check_pattern, normalize_pattern, routed_spellings
-from ._page import Page
+from ._page import ButtonPage
 
 # Stylesheets, scripts and images are never costly, whatever their query. A page cannot be shown without them.
 ASSET_ENDINGS = (".css", ".js", ".mjs", ".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp", ".avif", ".ico")
@@ -51,7 +51,7 @@ class Costly:
                 "to guard pages that must stay crawlable, write Costly(..., disallow=False)"
             )
         self._skip: Callable[[Any], object] | None = check_callback(skip, "skip", "request")
-        self._page = Page(page)
+        self._page = ButtonPage(page)
 
     def _covers(self, target: str) -> bool:
         return bool(self._index.matches(target)) and not target.partition("?")[0].lower().endswith(ASSET_ENDINGS)

@@ -40,7 +40,7 @@ With cookies off, press the button for each page.</p>
 _ON_SUBMIT = "location.replace('?'+new URLSearchParams(new FormData(this))+location.hash);return false"
 
 
-class Page:
+class ButtonPage:
     def __init__(self, given: object) -> None:
         html = _OURS if given is None else _read(given)
         places = list(_PLACE.finditer(html))

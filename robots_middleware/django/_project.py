@@ -20,6 +20,7 @@ from .._plumbing.errors import PolicyError
 from .._site.framework import Framework
 from .._site.hosts import Hosts
 from ..policy import Policy, attach
+from ._routes import all_routes
 from ._routing import DjangoRouting
 
 if TYPE_CHECKING:
@@ -95,8 +96,6 @@ class DjangoFramework(Framework):
         return get_resolver().url_patterns, apps.get_models()
 
     def routes(self) -> Sequence["Route"]:
-        from ._routes import all_routes
-
         return all_routes()
 
     @contextmanager

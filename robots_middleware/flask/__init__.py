@@ -8,9 +8,10 @@ import click
 from flask import Flask
 from werkzeug.middleware.proxy_fix import ProxyFix
 
+from .._engine.current import robots_meta
 from .._plumbing.errors import PolicyError
 from .._protocols.wsgi import WsgiMiddleware
-from ..policy import Policies, robots_meta
+from ..policy import Policies
 from ._framework import FlaskFramework
 
 __all__ = ["Robots"]

@@ -10,6 +10,7 @@ from flask import Flask
 from .._protocols.outer_wsgi import OuterWsgi
 from .._site.framework import Framework
 from .._site.hosts import Hosts
+from ._routes import mounted_routes, routes_of
 from ._routing import AppViews, FlaskRouting
 
 if TYPE_CHECKING:
@@ -37,8 +38,6 @@ class FlaskFramework(Framework):
         return sum(len(app.view_functions) for _, app in [("", self._flask), *self._routing.mounted()] if app)
 
     def routes(self) -> Sequence["Route"]:
-        from ._routes import mounted_routes, routes_of
-
         mounted = (mounted_routes(prefix, app and AppViews.of(app)) for prefix, app in self._routing.mounted())
         return [route for routes in (*mounted, routes_of(self._views)) for route in routes]
 

@@ -19,7 +19,7 @@ from ._locations import MAX_URL_LENGTH, Unusable, is_simple_path, media_url, spl
 from ._options import Sitemap
 from ._report import BY_STAFF, DUPLICATE, EXPIRED, HIDDEN, MOST_LANGUAGES, NOINDEX, Report
 from ._seen import Seen
-from ._snapshot import File, Fingerprint, Portion, Snapshot, compress
+from ._snapshot import File, Fingerprint, Snapshot, SourceResult, compress
 
 MAX_NEWS_URLS = 1000
 MAX_PAGES = 50_000
@@ -68,7 +68,7 @@ class Builder:
         self._wants_feed = not options._formats.isdisjoint(("rss", "atom"))
         self._has_absolute_urls = False
         self._files: dict[str, File] = {}
-        self._portions: dict[str, Portion] = {}
+        self._portions: dict[str, SourceResult] = {}
         # The URLs that are listed, as they are written.
         self.seen = Seen()
         # By source: what it raised, if the build went on without it.
@@ -79,7 +79,7 @@ class Builder:
         self._count_before = 0
         self._recent: list[tuple[datetime, int, FeedItem]] = []
 
-    def keep(self, source: str, portion: Portion, files: dict[str, File], *, has_absolute_urls: bool) -> None:
+    def keep(self, source: str, portion: SourceResult, files: dict[str, File], *, has_absolute_urls: bool) -> None:
         self._portions[source] = portion
         self._files |= files
         self._has_absolute_urls |= has_absolute_urls
@@ -93,7 +93,7 @@ class Builder:
 
     def begin(self, source: str) -> None:
         self._source, self._count_before, self._recent = source, self.count, []
-        self._portions[source] = Portion(clock.now(), 0, 0, {}, [])
+        self._portions[source] = SourceResult(clock.now(), 0, 0, {}, [])
 
     def end(self) -> None:
         self._close_page()

@@ -40,7 +40,7 @@ class CachedSitemap:
         self._loader = Loader(
             "the sitemap", hang=_stores.HANG_SECONDS, has_copy=lambda: self.snapshot, most_hung=_MOST_HUNG
         )
-        self._marks: Mapping[str, float] = {}
+        self._refresh_times: Mapping[str, float] = {}
         # The last time at which the snapshot was seen to reflect every refresh and edit.
         self._was_current_at = 0.0
         # A file of a snapshot that does not fit, as it is served until one does. By the versions of both.
@@ -110,7 +110,7 @@ class CachedSitemap:
 
     def refreshed(self, snapshot: Snapshot) -> set[str]:
         """The sources that any process has dropped since they were last tried."""
-        return {name for name, portion in snapshot.portions.items() if portion.is_refreshed(name, self._marks)}
+        return {name for name, portion in snapshot.portions.items() if portion.is_refreshed(name, self._refresh_times)}
 
     def due(self, wanted: Fingerprint, snapshot: Snapshot | None = None) -> set[str]:
         """The sources that must be run. The empty name stands for all."""
@@ -123,11 +123,11 @@ class CachedSitemap:
             if portion.age >= (pause_after(portion.failures) if portion.failures else self._ttl)
         }
 
-    def read_marks(self) -> Mapping[str, float]:
+    def read_refresh_times(self) -> Mapping[str, float]:
         settings = self._site.settings
         shared = settings.shared_refreshes
-        self._marks = shared.marks(self._plan.source_names()) if shared else settings.refreshed_at
-        return self._marks
+        self._refresh_times = shared.refresh_times(self._plan.source_names()) if shared else settings.refreshed_at
+        return self._refresh_times
 
     def catch_up(self, matcher: ServedMatcher) -> Fingerprint | None:
         """Take the stored snapshot if it is better than ours. Returns what a snapshot must fit, if that is known."""
@@ -138,7 +138,7 @@ class CachedSitemap:
             # Pages and robots.txt can do without. A new sitemap cannot, since it would list noindex pages.
             self._complain(repr(error), "The app's routes cannot be read, so no sitemap is built: %r", error)
             return None
-        self.read_marks()
+        self.read_refresh_times()
         with suppress(ConnectionError):
             if self.stored and (news := self.stored.news(wanted)):
                 self._offer(news, wanted)
@@ -189,7 +189,7 @@ class CachedSitemap:
         return ours
 
     def new_build(self, matcher: ServedMatcher, loop: "AbstractEventLoop | None", progress: Progress) -> Build:
-        return Build(matcher, loop, progress, self.read_marks(), cache(self.last))
+        return Build(matcher, loop, progress, self.read_refresh_times(), cache(self.last))
 
     def _renew(self, matcher: ServedMatcher, loop: "AbstractEventLoop | None", progress: Progress) -> None:
         stored = self.stored
@@ -199,7 +199,7 @@ class CachedSitemap:
             if wanted is None or not (due := self.due(wanted)):
                 return
             earlier = self.snapshot
-            build = Build(matcher, loop, progress, self._marks, cache(self.last), outlasts_failures=True)
+            build = Build(matcher, loop, progress, self._refresh_times, cache(self.last), outlasts_failures=True)
             with warning_at_exit(), stored.counting_unfinished_builds() if stored else nullcontext():
                 snapshot = self.renewal.build(build, None if "" in due else earlier, due)[0]
             # A build that was given up as hung may end long after the one that replaced it. It is still the better

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, date, datetime, time, timedelta
+from email.utils import format_datetime
 from typing import Any, NamedTuple
 
 from ._entries import News, Url, Video
@@ -133,8 +134,6 @@ def index(pages: Iterable[tuple[str, str | None]]) -> str:
 
 
 def rss(base: str, entries: Sequence[FeedItem]) -> str:
-    from email.utils import format_datetime
-
     items = "".join(
         f"<item><link>{item.url}</link><title>{item.title}</title><guid>{item.url}</guid>"
         f"{f'<pubDate>{format_datetime(item.moment)}</pubDate>' if item.moment else ''}</item>\n"

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from .._plumbing.errors import PolicyError, as_strings, log
+from .._plumbing.fetch import WhenBusy, fetch, retry_after
 from .._plumbing.urls import routed, split_url
 from .._site.settings import SiteSettings
 from ._locations import Unusable, split_location
@@ -41,8 +42,6 @@ class IndexNowError(Exception):
 
 def submit(urls: Sequence[str], origin: str, mount: str, key: str, endpoint: str) -> None:
     # Imported here, so that a site which submits nothing never loads urllib3.
-    from .._plumbing.fetch import WhenBusy, fetch, retry_after
-
     about: dict[str, object] = {
         "host": origin.partition("://")[2],
         "key": key,

@@ -7,6 +7,7 @@ from typing import Any
 
 from .._plumbing.errors import PolicyError, as_strings, check_bool, check_int, suggest
 from .._plumbing.urls import split_url
+from ._locations import Unusable, absolute
 
 ENDPOINT = "https://api.indexnow.org/indexnow"
 FORMATS = ("xml", "txt", "rss", "atom")
@@ -56,8 +57,6 @@ class Sitemap:
         self._max_bytes = check_int(max_bytes, "max_bytes", 1_000, 52_428_800)
         self._external = as_strings(external, "external")
         for url in self._external:
-            from ._locations import Unusable, absolute
-
             try:
                 absolute(url, "https://example.com")
             except Unusable as problem:

@@ -16,7 +16,7 @@ from .._plumbing.waiting import PerProcess, Steps, is_on_a_loop
 from ._stores import Store
 
 # By the name of a source. The empty name stands for everything, the rules included.
-Marks = dict[str, float]
+RefreshTimes = dict[str, float]
 
 # How long a worker goes without asking the store whether its callable rules were dropped.
 ASK_SECONDS = 2.0
@@ -26,11 +26,11 @@ _PATIENCE = 0.3
 class SharedRefreshes(PerProcess):
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._known: Marks = {}
-        # This process's marks that the store does not have yet.
-        self._untold: Marks = {}
+        self._known: RefreshTimes = {}
+        # This process's refreshes that the store does not have yet.
+        self._untold: RefreshTimes = {}
         self._heard_at = 0.0
-        self._asking = Reloading[Marks]("the time of the last refresh", ASK_SECONDS, hang=30)
+        self._asking = Reloading[RefreshTimes]("the time of the last refresh", ASK_SECONDS, hang=30)
         super().__init__()
 
     def _reset(self) -> None:
@@ -64,7 +64,7 @@ class SharedRefreshes(PerProcess):
             if (newest := self._untold.pop(name)) != mark:
                 self._untold.setdefault(name, newest)
 
-    def marks(self, names: Iterable[str]) -> Marks:
+    def refresh_times(self, names: Iterable[str]) -> RefreshTimes:
         """The latest that are known. A mark that could not be stored is tried again, so none is lost."""
         with self._lock, suppress(OSError):
             with suppress(OSError):
@@ -77,5 +77,5 @@ class SharedRefreshes(PerProcess):
 
     def heard_at(self, patience: float) -> Steps[float]:
         """When this process last heard that another had refreshed everything."""
-        yield from self._asking.get(lambda: self.marks(()), patience=min(patience, _PATIENCE))
+        yield from self._asking.get(lambda: self.refresh_times(()), patience=min(patience, _PATIENCE))
         return self._heard_at

@@ -13,7 +13,7 @@ from ._build import Builder
 from ._collect import collect
 from ._exclusion import exclusion, fingerprint, without_hidden
 from ._plan import SitemapPlan
-from ._snapshot import Portion, Snapshot
+from ._snapshot import Snapshot, SourceResult
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -32,8 +32,8 @@ class Build(NamedTuple):
     matcher: ServedMatcher
     loop: "AbstractEventLoop | None"
     progress: Progress
-    # The refresh marks, as they were before it began.
-    marks: Mapping[str, float]
+    # When refresh() was last called for each source, as that stood before it began.
+    refresh_times: Mapping[str, float]
     # The last snapshot that there is, even if it was built for other rules or sources.
     last: Callable[[], Snapshot | None]
     # Without this, the first source that fails ends the build.
@@ -90,7 +90,7 @@ class Renewal:
                 if len(builder.failures) == len(names) and not (last and last.portions.keys() & names):
                     raise  # There is nothing to list at all.
                 self._keep_last_part(name, last, builder, error)
-        snapshot = builder.finish(names, wanted, build.marks)
+        snapshot = builder.finish(names, wanted, build.refresh_times)
         builder.report.write_to_log()
         if built := ", ".join(name for name in to_run if name not in builder.failures):
             log.info("Sitemap: built %s in %.2f s; it has %d URLs", built, clock.monotonic() - began, builder.count)
@@ -114,7 +114,7 @@ class Renewal:
 
     def _keep_last_part(self, name: str, last: Snapshot | None, builder: Builder, error: Exception) -> None:
         builder.abandon()
-        portion, files = Portion(0, 0, 0, {}, []), {}
+        portion, files = SourceResult(0, 0, 0, {}, []), {}
         if last and name in last.portions:
             portion = last.portions[name]
             # The rules may have changed since, and another source may have taken a URL over.

@@ -1,20 +1,16 @@
 """Answers a request for a sitemap file."""
 
 import math
-import threading
-import time
-import weakref
 
 from .._plumbing import clock
-from .._plumbing.errors import log
 from .._plumbing.public_origin import is_upstream_name
 from .._plumbing.reloading import LONGEST_PAUSE
 from .._plumbing.request import Request
 from .._plumbing.responses import Response, digest, negotiated_file, not_found, notice, unavailable
-from .._plumbing.waiting import PerProcess, Steps, run, start
+from .._plumbing.waiting import Steps
 from .._site.matcher import ServedMatcher
-from .._site.rules import RULES_PATIENCE
 from ._cache import CachedSitemap
+from ._change_watcher import ChangeWatcher
 from ._formats import CONTENT_TYPES
 from ._plan import SitemapPlan
 from ._snapshot import content_of
@@ -26,23 +22,14 @@ SHORT_PATIENCE = 2.0
 MAX_MOUNTS = 100
 # Of all the prefixes' snapshots together, past which no new prefix gets one.
 MAX_BYTES = 200_000_000
-# With submit_changes: how often the store is asked whether any process has called refresh().
-WATCH_SECONDS = 1.0
-# A build waits for a pause in those calls, but only for this many rounds.
-MOST_ROUNDS_OF_WAITING = 10
 
 
-class SitemapServer(PerProcess):
+class SitemapServer:
     def __init__(self, plan: SitemapPlan) -> None:
         self._plan, self._site = plan, plan.site
         self._by_mount: dict[tuple[str, str], CachedSitemap] = {}
         self._asked_at: dict[tuple[str, str], float] = {}
-        super().__init__()
-
-    def _reset(self) -> None:
-        self._watch_lock = threading.Lock()
-        # By mount: whether a request has shown that it exists.
-        self._watched: dict[str, bool] = {}
+        self.watcher = ChangeWatcher(plan, self._sitemap_for) if plan.options._submit_changes else None
 
     def _sitemap_for(self, mount: str, rules_host: str) -> CachedSitemap | None:
         """The sitemap for this prefix, or None if there are too many prefixes.
@@ -79,7 +66,8 @@ class SitemapServer(PerProcess):
         sitemap = self._sitemap_for(request.mount, matcher.host)
         if sitemap is None:
             return unavailable(request)
-        self.watch(request.mount)
+        if self.watcher:
+            self.watcher.watch(request.mount)
         name, give_up = request.app_path[1:], clock.steady() + PATIENCE
         longest_build = SHORT_PATIENCE if request.blocks_worker() else math.inf
         file = yield from sitemap.file(name, matcher, request.loop, lambda began: min(give_up, began + longest_build))
@@ -96,60 +84,3 @@ class SitemapServer(PerProcess):
             settings.ttl,
         )
         return response or not_found(request)
-
-    # With submit_changes, engines must hear of a refresh() although no crawler asks for the sitemap.
-
-    def watch(self, mount: str | None) -> None:
-        """`mount` is None where no request tells it."""
-        options = self._plan.options
-        if not options._submit_changes or options._prebuilt or not self._site.settings.indexable:
-            return
-        with self._watch_lock:
-            is_new = (
-                len(self._watched) < MAX_MOUNTS and mount not in self._watched and not (mount is None and self._watched)
-            )
-            if is_new or mount in self._watched:
-                self._watched[mount or ""] = mount is not None
-            if is_new:
-                ours = weakref.ref(self)
-                start(lambda: _keep_watching(ours, mount or ""))
-
-    def _marks(self) -> dict[str, float]:
-        return dict(self._site.settings.shared_refreshes.marks(self._plan.source_names()))
-
-    def _follow_refresh(self, mount: str) -> bool:
-        """Begin a build if one is due. True if there is nothing left to do."""
-        site = self._site
-        request = site.simulate(f"{mount}/", mount=mount)
-        request.loop = site.framework.loop
-        matcher = run(site.rules(request, RULES_PATIENCE)) if self._plan.exists() else None
-        if matcher and (sitemap := self._sitemap_for(mount, matcher.host)) and (wanted := sitemap.catch_up(matcher)):
-            if not self._watched[mount] and sitemap.last() is None:
-                return True  # The app may be served under a prefix that this process has never seen.
-            snapshot = sitemap.snapshot
-            if snapshot and not sitemap.refreshed(snapshot) and not snapshot.has_failures:
-                return True
-            run(sitemap.renew_if_due(matcher, wanted, request.loop, lambda began: began))
-        return False
-
-
-def _keep_watching(reference: "weakref.ref[SitemapServer]", mount: str) -> None:
-    handled, last_round, rounds_waited = None, None, 0
-    while True:
-        time.sleep(WATCH_SECONDS)
-        sitemaps = reference()
-        if sitemaps is None:
-            return
-        loop = sitemaps._site.framework.loop
-        try:
-            marks = sitemaps._marks()
-            if (loop is None or loop.is_running()) and any(marks.values()) and marks != handled:
-                # Let a burst of calls, and the transaction that they were made in, come to an end.
-                is_recent = marks != last_round and rounds_waited < MOST_ROUNDS_OF_WAITING
-                rounds_waited = rounds_waited + 1 if is_recent else 0
-                if not is_recent and sitemaps._follow_refresh(mount):
-                    handled = marks
-            last_round = marks
-        except Exception:
-            log.exception("Could not look for changes to submit")
-        del sitemaps

@@ -3,6 +3,7 @@
 import io
 import json
 import re
+import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -56,7 +57,7 @@ class Fingerprint(NamedTuple):
     routes: str | None = None
 
 
-class Portion(NamedTuple):
+class SourceResult(NamedTuple):
     """What one source gave, and when. With this, the other sources can be run again without it."""
 
     # By the builder's wall clock.
@@ -91,14 +92,14 @@ class Portion(NamedTuple):
         return any(marks.get(source, 0) not in (0, seen) for source, seen in zip(("", name), self.marks, strict=True))
 
 
-_STORED_FIELDS = [field for field in Portion._fields if field != "tried_here"]
+_STORED_FIELDS = [field for field in SourceResult._fields if field != "tried_here"]
 
 
 class Snapshot(NamedTuple):
     files: dict[str, File]
     fingerprint: Fingerprint
     # By the name of the source. A snapshot from before these were recorded has one for all, with the empty name.
-    portions: dict[str, Portion]
+    portions: dict[str, SourceResult]
     # With no origin set, whether an absolute URL is ours depends on the request.
     has_absolute_urls: bool = False
 
@@ -159,8 +160,6 @@ def _gzipped(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 def dump(snapshot: Snapshot) -> bytes:
     """A zip archive of manifest.json and NAME.gz for each file."""
-    import zipfile
-
     manifest = {
         "format": FORMAT_VERSION,
         "started": min(portion.started for portion in snapshot.portions.values()),
@@ -181,8 +180,6 @@ def dump(snapshot: Snapshot) -> bytes:
 
 def load(data: bytes) -> Snapshot:
     """Raises if the archive is damaged, which its checksums reveal, or is of another format."""
-    import zipfile
-
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         manifest = json.loads(archive.read("manifest.json"))
         if manifest["format"] != FORMAT_VERSION:
@@ -194,8 +191,8 @@ def load(data: bytes) -> Snapshot:
     return Snapshot(files, fingerprint, portions, manifest["has_absolute_urls"])
 
 
-def _portion(stored: dict[str, Any]) -> Portion:
-    portion = Portion(**{key: stored[key] for key in _STORED_FIELDS if key in stored})
+def _portion(stored: dict[str, Any]) -> SourceResult:
+    portion = SourceResult(**{key: stored[key] for key in _STORED_FIELDS if key in stored})
     # A time in the future means that one of the two clocks is wrong. It then counts as that far in the past.
     age = abs(clock.now() - (portion.failed_at or portion.finished))
     return portion._replace(recent=[FeedItem(*item) for item in portion.recent], tried_here=clock.steady() - age)

@@ -10,6 +10,7 @@ from .._plumbing.wrapping import calling_object, on_assignment
 from .._protocols.outer_asgi import OuterAsgi
 from .._site.framework import Framework
 from . import _tree as tree
+from ._routes import routes_of, static_mounts
 from ._routing import StarletteRouting
 
 if TYPE_CHECKING:
@@ -41,19 +42,13 @@ class StarletteFramework(Framework):
         return self.router
 
     def routes(self) -> Sequence["Route"]:
-        from ._routes import routes_of
-
         return routes_of(self.router)
 
     def count_routes(self) -> int:
         return sum(1 for _ in tree.descend(self.router.routes))
 
     def static_prefixes(self) -> Iterable[str]:
-        from ._routes import static_mounts
-
         return [prefix for prefix, _ in static_mounts(self.router)]
 
     def root_directories(self) -> Iterable[str]:
-        from ._routes import static_mounts
-
         return [os.fspath(found) for prefix, all_ in static_mounts(self.router) if prefix == "/" for found in all_]

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, time
+from email.utils import parsedate_to_datetime
 from typing import NamedTuple, TypeAlias
 
 from .._plumbing.errors import PolicyError, closest, suggest
@@ -111,8 +112,6 @@ def _deadline(agent: str, value: object) -> Directive:
 
 
 def _read_date(text: str) -> date | None:
-    from email.utils import parsedate_to_datetime
-
     for read in (date.fromisoformat, datetime.fromisoformat, parsedate_to_datetime):
         try:
             return read(text)

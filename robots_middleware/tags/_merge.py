@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
+from html import escape
 from itertools import filterfalse
 
 from .._plumbing import clock
@@ -73,8 +74,6 @@ def header_lines(tags: Tags) -> tuple[str, ...]:
 
 
 def meta_tags(tags: Tags) -> str:
-    from html import escape
-
     return "\n".join(
         f'<meta name="{escape(agent or "robots")}" content="{escape(text)}">' for agent, text in _by_agent(tags)
     )

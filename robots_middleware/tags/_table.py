@@ -1,5 +1,6 @@
 """A policy's `tags`: directives by path pattern and by media type."""
 
+import mimetypes
 import re
 from collections.abc import Mapping
 from functools import lru_cache
@@ -80,8 +81,6 @@ class TagTable:
         """Those of the media type that a file of this name is sent with."""
         if not (self.by_media_type and "." in path):
             return ()
-        import mimetypes
-
         media_type, compression = mimetypes.guess_type(path.rpartition("/")[2].rpartition(":")[2], strict=False)
         return self.for_content_type(media_type) if media_type and not compression else ()
 

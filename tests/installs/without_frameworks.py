@@ -2,11 +2,12 @@
 
 import subprocess
 import sys
+from importlib.metadata import distributions
 from importlib.util import find_spec
 
 import pytest
 
-from robots_middleware import Enforce, Group, Policy, PolicyError, Sitemap, asgi, bots, cli, noindex, wsgi
+from robots_middleware import Enforce, Group, Policy, PolicyError, Sitemap, asgi, bots, cli, noindex, testing, wsgi
 
 from ..support.clients import GOOGLEBOT, GPTBOT, ORIGIN, Client
 
@@ -51,10 +52,25 @@ def test_an_optional_feature_names_its_extra(make, extra):
         make()
 
 
-def test_an_app_can_be_crawled(capsys):
-    app = wsgi.RobotsMiddleware(wsgi_page, Policy(origin=ORIGIN, sitemap=Sitemap("/a")))
-    assert cli.run(["check", "--crawl"], program="test", app=app) == 1
-    assert "[url-noindex]" in capsys.readouterr().out
+def test_what_is_installed_is_pure_python():
+    compiled = [file for each in distributions() for file in each.files if file.suffix in (".so", ".pyd")]
+    assert compiled == []
+
+
+def test_the_commands_that_need_no_extra(tmp_path):
+    app = wsgi.RobotsMiddleware(wsgi_page, Policy(origin=ORIGIN, sitemap=Sitemap("/a"), tags={"/b": "noindex"}))
+    lock = str(tmp_path / "robots.lock")
+    for command in (["test", "/a", "/b"], ["lock", "--out", lock], ["diff", lock], ["build", "--out", str(tmp_path)]):
+        assert cli.run(command, program="test", app=app) == 0
+    testing.assert_noindex(app, "/b")
+    testing.assert_matches_lock(app, lock)
+    testing.assert_no_findings(app)
+
+
+@pytest.mark.parametrize("command", [["check", "--crawl"], ["pages"], ["logs", "access.log"]])
+def test_a_command_that_needs_the_extra_names_it(command, capsys):
+    assert cli.run(command, program="test", app=wsgi.RobotsMiddleware(wsgi_page, Policy())) == 2
+    assert capsys.readouterr().err == f"error: {command[0]} needs the 'cli' extra: install robots-middleware[cli]\n"
 
 
 def test_the_command_line_works():

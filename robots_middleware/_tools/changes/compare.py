@@ -9,7 +9,7 @@ from .description import Code, Description
 from .live import LiveSite
 from .refusals import newly_verified, refusal_changes
 from .tagging import Tagger, tag_changes
-from .witnesses import Budget, OutOfSteps
+from .witnesses import OutOfSteps, StepLimit
 
 
 def compare(
@@ -20,7 +20,7 @@ def compare(
     to_ask: Sequence[str] = (),
 ) -> list[Change]:
     """The gravest first. `note` is told of whatever could not be compared. `live` is the URL of a running side."""
-    budget, changes = Budget(), list[Change]()
+    budget, changes = StepLimit(), list[Change]()
     old_code, new_code = old.code, new.code
     if old.robots_txt is None or new.robots_txt is None:
         summary = (
@@ -50,7 +50,7 @@ def compare(
         elif old_code.view_tags or new_code.view_tags or not with_routes:
             note("One side does not know the app's marked views, so decorators' tags were not all compared.")
         # A budget of their own, so that a large robots.txt cannot hide them.
-        for_tags = Budget()
+        for_tags = StepLimit()
         try:
             for change in tag_changes(Tagger(old_code, with_routes), Tagger(new_code, with_routes), for_tags):
                 changes.append(change)

@@ -12,7 +12,7 @@ from ...robots_txt._document import RobotsTxt
 from ...robots_txt._lines import OTHER, SITEMAP, Line
 from ...robots_txt._sections import Section
 from .change import OTHERS, Change, Gravity, in_words, includes_search
-from .witnesses import Budget, OutOfSteps, RuleSet, Weighed, cause, closures
+from .witnesses import OutOfSteps, RankedRule, RuleSet, StepLimit, cause, closures
 
 T = TypeVar("T")
 
@@ -32,7 +32,7 @@ class GroupMatches:
             names |= {key: name for key, name in document._sections.by_token.written.items() if key not in names}
         names[OTHERS] = names.pop(OTHERS, OTHERS)
         self.by_bot = {name: (self._read(key, old), self._read(key, new)) for key, name in names.items()}
-        by_content: dict[frozenset[Weighed], RuleSet] = {}
+        by_content: dict[frozenset[RankedRule], RuleSet] = {}
         # Sections with the same rules get the same object, so each pair of meanings is compared once.
         self.rule_set: Callable[[Section], RuleSet] = cache(
             lambda section: by_content.setdefault((made := RuleSet(section)).rules, made)
@@ -53,9 +53,9 @@ class GroupMatches:
         return found
 
 
-def crawl_changes(group_matches: GroupMatches, budget: Budget) -> Iterator[Change]:
+def crawl_changes(group_matches: GroupMatches, budget: StepLimit) -> Iterator[Change]:
     pairs = group_matches.differing(lambda group_match, _: group_matches.rule_set(group_match.section))
-    found: dict[tuple[bool, str, str], list[tuple[RuleSet, RuleSet, Weighed]]] = {}
+    found: dict[tuple[bool, str, str], list[tuple[RuleSet, RuleSet, RankedRule]]] = {}
     unfinished: dict[tuple[RuleSet, RuleSet], None] = {}
     for closes in (True, False):
         for pair in pairs:
@@ -85,7 +85,7 @@ def crawl_changes(group_matches: GroupMatches, budget: Budget) -> Iterator[Chang
 
 
 def _crawl_change(
-    closes: bool, pattern: str, example: str, causes: list[tuple[RuleSet, RuleSet, Weighed]], bots: list[str]
+    closes: bool, pattern: str, example: str, causes: list[tuple[RuleSet, RuleSet, RankedRule]], bots: list[str]
 ) -> Change:
     def affects(target: str) -> bool:
         return any(cause(opened, closed, target) == rule for opened, closed, rule in causes)

@@ -14,7 +14,7 @@ from ...robots_txt._document import RobotsTxt
 from .change import OTHERS, Change, Gravity, in_words, includes_search
 from .crawling import GroupMatches
 from .description import Enforcement
-from .witnesses import Budget, OutOfSteps, Patterns, RuleSet, example_in, narrowed
+from .witnesses import OutOfSteps, Patterns, RuleSet, StepLimit, example_in, narrowed
 
 
 class _Held(NamedTuple):
@@ -50,7 +50,7 @@ class _Side:
 
 
 def refusal_changes(
-    group_matches: GroupMatches, old: Enforcement | None, new: Enforcement | None, budget: Budget
+    group_matches: GroupMatches, old: Enforcement | None, new: Enforcement | None, budget: StepLimit
 ) -> Iterator[Change]:
     sides = _Side(group_matches.old, old, group_matches), _Side(group_matches.new, new, group_matches)
     names = {name.lower(): name for name in group_matches.by_bot}
@@ -84,16 +84,16 @@ def refusal_changes(
 
 
 def _compare(
-    is_new: bool, stricter: _Held, other: _Held | None, obeyed: RuleSet, bots: list[str], budget: Budget
+    is_new: bool, stricter: _Held, other: _Held | None, obeyed: RuleSet, bots: list[str], budget: StepLimit
 ) -> Iterator[Change]:
     exempt = {held: PatternIndex((pattern, True) for pattern in held.exempt) for held in (stricter, other) if held}
 
-    def refuses(held: _Held | None, target: str, budget: Budget | None) -> bool:
+    def refuses(held: _Held | None, target: str, budget: StepLimit | None) -> bool:
         return bool(
             held and not exempt[held].matches(target) and not any(s.allows(target, budget) for s in held.rule_sets)
         )
 
-    def differs(target: str, budget: Budget | None = None) -> bool:
+    def differs(target: str, budget: StepLimit | None = None) -> bool:
         return (
             refuses(stricter, target, budget)
             and not obeyed.allows(target, budget)
@@ -113,7 +113,7 @@ def _compare(
                 return
 
 
-def _intersections(shapes: Iterable[str], each_of: Sequence[Patterns], budget: Budget) -> Iterator[str]:
+def _intersections(shapes: Iterable[str], each_of: Sequence[Patterns], budget: StepLimit) -> Iterator[str]:
     for shape in shapes:
         if not each_of:
             yield shape

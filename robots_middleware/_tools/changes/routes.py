@@ -14,7 +14,7 @@ from ..._plumbing.patterns import PatternIndex
 from ..._plumbing.urls import PATH_DELIMITERS, percent_encode
 from ..._site.routes import Route, RouteTable
 from ...tags._marks import Marks
-from .witnesses import GAP, Budget, Patterns, overlaps, shape_of
+from .witnesses import GAP, Patterns, StepLimit, overlaps, shape_of
 
 # Tried in turn as a route's arguments, to make a path that the route really accepts.
 _VALUES = ("1", "x", "2026", "00000000-0000-0000-0000-000000000000", "1.0", "2026-01-01", "")
@@ -113,7 +113,7 @@ def _rivals(routes: Sequence[Route], marked: list[int]) -> Iterator[tuple[int, i
             others = stretchy | set.intersection(*(by_segment[key] | by_segment[*key[:2], "*"] for key in fixed[place]))
         else:
             others = set[int]().union(
-                *map(by_pattern.__getitem__, index.meeting(shape_of(routes[place].pattern), Budget()))
+                *map(by_pattern.__getitem__, index.meeting(shape_of(routes[place].pattern), StepLimit()))
             )
         yield from ((place, other) for other in sorted(others - done))
 
@@ -139,7 +139,7 @@ def _common_shapes(first: str, second: str) -> Iterator[str]:
 
 @lru_cache(maxsize=4096)
 def _common_segment(first: str, second: str) -> str | None:
-    return max(overlaps(first, second, Budget()), key=lambda shape: (shape.count("*"), shape), default=None)
+    return max(overlaps(first, second, StepLimit()), key=lambda shape: (shape.count("*"), shape), default=None)
 
 
 @lru_cache(maxsize=16_384)

@@ -11,7 +11,7 @@ from ...tags._merge import combine, header_lines
 from .change import OTHERS, Change, Gravity
 from .description import Code
 from .routes import Router, fits, route_key, template_shape
-from .witnesses import GAP, Budget, Patterns, example_in, narrowed, shapes_of
+from .witnesses import GAP, Patterns, StepLimit, example_in, narrowed, shapes_of
 
 Layers = tuple[Tags, ...]
 # A directive may need one pattern to set it, one to lift it on the other side, and one to lift what would mask it.
@@ -60,13 +60,13 @@ class Tagger:
         return combine(by_path + self.of_media_type(media_type) + route)
 
 
-def tag_changes(old: Tagger, new: Tagger, budget: Budget) -> Iterator[Change]:
+def tag_changes(old: Tagger, new: Tagger, budget: StepLimit) -> Iterator[Change]:
     yield from _by_route(old, new, budget)
     yield from _by_path(old, new, budget)
     yield from _by_media_type(old, new, budget)
 
 
-def _by_path(old: Tagger, new: Tagger, budget: Budget) -> Iterator[Change]:
+def _by_path(old: Tagger, new: Tagger, budget: StepLimit) -> Iterator[Change]:
     if old.by_pattern == new.by_pattern:
         return
     everything = Patterns(dict.fromkeys(pattern for side in (old, new) for pattern, _ in side.by_pattern))
@@ -101,7 +101,7 @@ def _differs_within(covered: PatternIndex[bool], old: Tagger, new: Tagger, targe
     return bool(covered.matches(target)) and old.at(target) != new.at(target)
 
 
-def _deepening(shapes: Iterable[str], patterns: Patterns, budget: Budget, depth: int = _DEPTH) -> Iterator[str]:
+def _deepening(shapes: Iterable[str], patterns: Patterns, budget: StepLimit, depth: int = _DEPTH) -> Iterator[str]:
     """The shapes, then their overlaps with each pattern, and so on."""
     seen = dict.fromkeys(shapes)
     level = list(seen)
@@ -116,7 +116,7 @@ def _deepening(shapes: Iterable[str], patterns: Patterns, budget: Budget, depth:
                     yield deeper
 
 
-def _by_media_type(old: Tagger, new: Tagger, budget: Budget) -> Iterator[Change]:
+def _by_media_type(old: Tagger, new: Tagger, budget: StepLimit) -> Iterator[Change]:
     patterns = Patterns(pattern for pattern, _ in new.by_pattern)
     for kind in sorted({*old.by_media_type, *new.by_media_type}):
         if old.by_media_type.get(kind) == new.by_media_type.get(kind):
@@ -133,7 +133,7 @@ def _by_media_type(old: Tagger, new: Tagger, budget: Budget) -> Iterator[Change]
             yield _change(f"every response of type {kind}", example, *outcome(example), None)
 
 
-def _by_route(old: Tagger, new: Tagger, budget: Budget) -> Iterator[Change]:
+def _by_route(old: Tagger, new: Tagger, budget: StepLimit) -> Iterator[Change]:
     # The paths that a real router has shown to fit each route. They count for both sides.
     proven, rivals = defaultdict[str, dict[str, None]](dict), defaultdict[str, set[str]](set)
     for key, (template, route) in (*new.router.routes.items(), *old.router.routes.items()):

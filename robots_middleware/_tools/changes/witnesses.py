@@ -28,7 +28,7 @@ class OutOfSteps(Exception):
     """The comparison has used up its budget."""
 
 
-class Budget:
+class StepLimit:
     def __init__(self) -> None:
         self._left = MOST_STEPS
         # A difference was found in principle, but no real path could be made for it.
@@ -44,7 +44,7 @@ def shape_of(pattern: str) -> str:
     return re.sub(r"\*+", "*", pattern[:-1] if pattern.endswith("$") else pattern + "*")
 
 
-def overlaps(first: str, second: str, budget: Budget) -> Iterator[str]:
+def overlaps(first: str, second: str, budget: StepLimit) -> Iterator[str]:
     """Shapes that together match exactly the paths which match both of these."""
     pending, seen = [(0, 0, "")], set()
     while pending:
@@ -76,16 +76,16 @@ def overlaps(first: str, second: str, budget: Budget) -> Iterator[str]:
                 pending.append((i + 1, j, made + left[0]))
 
 
-def narrowed(shapes: Iterable[str], pattern: str, budget: Budget) -> Iterator[str]:
+def narrowed(shapes: Iterable[str], pattern: str, budget: StepLimit) -> Iterator[str]:
     return (both for shape in shapes for both in overlaps(shape, shape_of(pattern), budget))
 
 
-def shapes_of(pattern: str, budget: Budget) -> Iterable[str]:
+def shapes_of(pattern: str, budget: StepLimit) -> Iterable[str]:
     """Every path starts with a slash, which a pattern need not."""
     return [shape_of(pattern)] if pattern.startswith("/") else list(narrowed(["/*"], pattern, budget))
 
 
-def example_in(shape: str, holds: Callable[[str], object], budget: Budget) -> str | None:
+def example_in(shape: str, holds: Callable[[str], object], budget: StepLimit) -> str | None:
     """A real path of this shape for which the test holds, if it holds for the most general one."""
     if not holds(shape.replace("*", GAP)):
         return None
@@ -107,7 +107,7 @@ class Patterns:
         self._starts = sorted(self._by_start)
         self._lengths = sorted(set(map(len, self._starts)))
 
-    def meeting(self, shape: str, budget: Budget) -> Iterator[str]:
+    def meeting(self, shape: str, budget: StepLimit) -> Iterator[str]:
         start = shape.partition("*")[0]
         shorter = self._lengths[: bisect_left(self._lengths, len(start))]
         budget.spend(1 + len(shorter) // 4)
@@ -119,7 +119,7 @@ class Patterns:
             yield from self._by_start[self._starts[place]]
 
 
-class Weighed(NamedTuple):
+class RankedRule(NamedTuple):
     """A rule, without its place in a file. Ordered so that the greatest wins."""
 
     length: int
@@ -132,16 +132,16 @@ class RuleSet:
 
     def __init__(self, section: Section) -> None:
         self._section = section
-        self._weighed: dict[Rule, Weighed] = {r: Weighed(r.length, r.allow, p) for p, r in section.patterns()}
-        self.rules = frozenset(Weighed(r.length, r.allow, p) for p, r in section.patterns())
+        self._weighed: dict[Rule, RankedRule] = {r: RankedRule(r.length, r.allow, p) for p, r in section.patterns()}
+        self.rules = frozenset(RankedRule(r.length, r.allow, p) for p, r in section.patterns())
 
-    def winner(self, target: str, budget: Budget | None = None) -> Weighed | None:
+    def winner(self, target: str, budget: StepLimit | None = None) -> RankedRule | None:
         if budget:
             budget.spend(3 + self._section.index.effort(target) * (8 + len(target) // 32) // 64)
         rule = self._section.winner(target)
         return rule and self._weighed[rule]
 
-    def allows(self, target: str, budget: Budget | None = None) -> bool:
+    def allows(self, target: str, budget: StepLimit | None = None) -> bool:
         rule = self.winner(target, budget)
         return rule is None or rule.allow
 
@@ -154,7 +154,7 @@ class RuleSet:
         return Patterns(sorted({rule.pattern for rule in self.rules if not rule.allow}))
 
 
-def cause(before: RuleSet, after: RuleSet, target: str, budget: Budget | None = None) -> Weighed | None:
+def cause(before: RuleSet, after: RuleSet, target: str, budget: StepLimit | None = None) -> RankedRule | None:
     """If the target is open before and closed after, the rule to blame: a new Disallow, or else a lost Allow."""
     closer = after.winner(target, budget)
     if closer is None or closer.allow:
@@ -165,13 +165,13 @@ def cause(before: RuleSet, after: RuleSet, target: str, budget: Budget | None = 
     return opener if closer in before.rules else closer
 
 
-def closures(before: RuleSet, after: RuleSet, budget: Budget) -> Iterator[tuple[Weighed, str]]:
+def closures(before: RuleSet, after: RuleSet, budget: StepLimit) -> Iterator[tuple[RankedRule, str]]:
     """Each rule that is to blame for some path being closed, with such a path. The widest rules come first."""
     new_disallows = (rule for rule in after.rules - before.rules if not rule.allow)
     lost_allows = (rule for rule in before.rules - after.rules if rule.allow)
     for rule in sorted([*new_disallows, *lost_allows]):
 
-        def is_to_blame(target: str, rule: Weighed = rule) -> bool:
+        def is_to_blame(target: str, rule: RankedRule = rule) -> bool:
             return cause(before, after, target, budget) == rule
 
         for shape in _shapes_to_try(rule, after.closing if rule.allow else before.opening, budget):
@@ -180,7 +180,7 @@ def closures(before: RuleSet, after: RuleSet, budget: Budget) -> Iterator[tuple[
                 break
 
 
-def _shapes_to_try(rule: Weighed, opponents: Patterns, budget: Budget) -> Iterator[str]:
+def _shapes_to_try(rule: RankedRule, opponents: Patterns, budget: StepLimit) -> Iterator[str]:
     for shape in shapes_of(rule.pattern, budget):
         yield shape
         for opponent in opponents.meeting(shape, budget):

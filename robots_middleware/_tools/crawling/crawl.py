@@ -11,7 +11,7 @@ from ...tags._directives import Tags
 from .client import Answer, GetEach, TooBusy, is_redirect, politely
 from .links import resolve
 from .markup import Markup, bytes_wanted, hides_from, is_html
-from .sitemap_files import Entry
+from .sitemap_files import ListedUrl
 from .traps import Traps, section_of
 
 # It does not apply where there is no limit on URLs.
@@ -118,7 +118,7 @@ class Crawl:
                 self._by_link[href] = page
         return page
 
-    def add_listed(self, entries: Iterable[Entry], sitemap: str) -> None:
+    def add_listed(self, entries: Iterable[ListedUrl], sitemap: str) -> None:
         for url, alternates in entries:
             if isinstance(page := self._at(url), Page):
                 self.listed += page.listed_in is None

@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Iterable
+from typing import Any
 from urllib.parse import quote
 
-from selectolax.lexbor import LexborHTMLParser
 from urllib3 import HTTPHeaderDict, HTTPResponse
-from w3lib.encoding import html_to_unicode
 
 from ..._plumbing import clock
 from ..._plumbing.fetch import Fetched
 from ...tags._directives import Directive, Tags, parse
+from ..cli_extra import library
 from .links import resolve
 
 MAX_PAGE_BYTES = 2 * 1024 * 1024
@@ -72,8 +72,8 @@ class Markup:
         self._encoding, self._tree, self._has_base = "utf-8", None, False
         if is_html(headers):
             self.unread = _why_unread(response)
-            self._encoding, text = html_to_unicode(headers.get("Content-Type"), response.body)
-            self._tree = LexborHTMLParser(text, scripting=True)
+            self._encoding, text = library("w3lib.encoding").html_to_unicode(headers.get("Content-Type"), response.body)
+            self._tree = library("selectolax.lexbor").LexborHTMLParser(text, scripting=True)
             self._read(self._tree)
 
     @property
@@ -93,7 +93,7 @@ class Markup:
                 found += [each.split()[0] for each in (given.get("srcset") or "").split(",") if each.strip()]
         return list(filter(None, found))
 
-    def _read(self, tree: LexborHTMLParser, *, is_rendered: bool = True) -> None:
+    def _read(self, tree: Any, *, is_rendered: bool = True) -> None:
         for node in tree.css("a[href], area[href]"):
             href = (given := node.attributes)["href"] or ""
             self.links.append((href if href.isascii() else self._as_sent(href), len(given) == 1 or _may_follow(given)))
@@ -105,7 +105,7 @@ class Markup:
                 continue
             elif node.tag == "noscript":
                 # A crawler reads the plain HTML before it runs any script.
-                self._read(LexborHTMLParser(node.text()), is_rendered=False)
+                self._read(library("selectolax.lexbor").LexborHTMLParser(node.text()), is_rendered=False)
             elif node.tag == "base":
                 self.base = self.base if self._has_base else resolve(self.base, values["href"]) or self.base
                 self._has_base = True

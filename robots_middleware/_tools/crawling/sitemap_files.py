@@ -31,7 +31,7 @@ _PATHS = {
 }
 
 
-class Entry(NamedTuple):
+class ListedUrl(NamedTuple):
     url: str
     # Pairs of hreflang and URL.
     alternates: list[tuple[str, str]]
@@ -40,7 +40,7 @@ class Entry(NamedTuple):
 class SitemapFile(NamedTuple):
     url: str
     # With a problem, those that came before it.
-    entries: list[Entry]
+    entries: list[ListedUrl]
     is_index: bool = False
     problem: str | None = None
     is_missing: bool = False
@@ -55,7 +55,7 @@ class _Unreadable(Exception):
 
 
 class _XmlReader:
-    def __init__(self, entries: list[Entry]) -> None:
+    def __init__(self, entries: list[ListedUrl]) -> None:
         self.root = self._namespace = ""
         self.without_url = self._before_entry = 0
         self.flaws: dict[str, str] = {}
@@ -102,7 +102,7 @@ class _XmlReader:
 
     def _end(self, name: str) -> None:
         if self._path == _PATHS[self.root]:
-            _add(self._entries, Entry(self._text.strip(), self._alternates))
+            _add(self._entries, ListedUrl(self._text.strip(), self._alternates))
         elif self._path[2:] == ["lastmod"] and not _W3C_DATE.fullmatch(date := self._text.strip()):
             self.flaws.setdefault(
                 "lastmod", f"The lastmod {date!r:.60} is not like 2026-03-04 or 2026-03-04T09:30:00Z."
@@ -113,7 +113,7 @@ class _XmlReader:
         self._path.pop()
 
 
-def _add(entries: list[Entry], entry: Entry) -> None:
+def _add(entries: list[ListedUrl], entry: ListedUrl) -> None:
     if len(entries) == MAX_URLS:
         raise _Unreadable(f"it has over {MAX_URLS:,} entries; split it, and list the parts in an index")
     entries.append(entry._replace(url=entry.url[:_LONGEST_URL]))
@@ -131,7 +131,7 @@ def _unzipped(body: bytes) -> bytes:
 
 
 def parse(url: str, body: bytes) -> SitemapFile:
-    entries: list[Entry] = []
+    entries: list[ListedUrl] = []
     reader, problem = _XmlReader(entries), None
     try:
         body = _unzipped(body).removeprefix(codecs.BOM_UTF8)
@@ -146,7 +146,7 @@ def parse(url: str, body: bytes) -> SitemapFile:
             raise _Unreadable("it is neither XML nor a list of URLs")
         else:
             for line in filter(None, map(bytes.strip, body.replace(b"\r", b"\n").split(b"\n", 4 * MAX_URLS))):
-                _add(entries, Entry(line.decode("utf-8", "replace"), []))
+                _add(entries, ListedUrl(line.decode("utf-8", "replace"), []))
     except expat.ExpatError as error:
         problem = f"it is cut short, or is not valid XML ({error})"
     except (_Unreadable, zlib.error, ValueError, LookupError) as error:  # the last two for an unknown encoding

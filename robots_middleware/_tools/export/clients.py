@@ -15,7 +15,7 @@ from ...bots import _long_tail
 from ...bots._catalogue import CRAWLER_PURPOSES, catalogue
 from ...bots._identify import APP_STACK, COMPUTER, NOT_CRAWLING, PHONE
 from ...bots._user_agent import BOT_WORD
-from .tables import NONE, Row, fits, in_lots, literal
+from .tables import NONE, Row, fits, in_batches, literal
 
 # From the group that a client obeys to the name of its class of clients, or NONE if that is never refused.
 Classify = Callable[[GroupMatch], str]
@@ -79,7 +79,7 @@ def _catalogued(matcher: Matcher, classify: Classify, *, crawlers: bool) -> Iter
             lots[kind, key.isalpha() and not BOT_WORD.search(key)].append(name)
     for (kind, is_ordinary_word), names in lots.items():
         ending = r"[/;) ].*https?://" if is_ordinary_word else r"(?:[/;) ]|\+\(|$)"
-        yield from (Row(f"{_BROWSER_PART}{lot}{ending}", kind) for lot in in_lots(names))
+        yield from (Row(f"{_BROWSER_PART}{lot}{ending}", kind) for lot in in_batches(names))
 
 
 def _named(matcher: Matcher, classify: Classify) -> Iterator[Row]:
@@ -96,7 +96,7 @@ def _named(matcher: Matcher, classify: Classify) -> Iterator[Row]:
             )
             if is_by_name and len(kinds := set(map(classify, group_matches))) == 1 and NONE not in kinds:
                 lots[kinds.pop()].append(literal(name))
-        yield from (Row(shape.replace("{}", lot), kind) for kind, listed in lots.items() for lot in in_lots(listed))
+        yield from (Row(shape.replace("{}", lot), kind) for kind, listed in lots.items() for lot in in_batches(listed))
 
 
 def _known_strings(matcher: Matcher, classify: Classify, by_shape: list[Row]) -> Iterator[Row]:
@@ -115,7 +115,7 @@ def _known_strings(matcher: Matcher, classify: Classify, by_shape: list[Row]) ->
         if agent.isascii() and fits(regex := "[0-9][0-9.]*".join(map(literal, pieces))):
             rows[f"(?-i:{regex})$"] = kind
     if rows:
-        yield from (Row(f".*/[0-9.]*{lot}[0-9.]*", NONE) for lot in in_lots(map(literal, digits)))
+        yield from (Row(f".*/[0-9.]*{lot}[0-9.]*", NONE) for lot in in_batches(map(literal, digits)))
     for place, (regex, kind) in enumerate(rows.items()):
         yield Row(regex, kind, "" if place else "Known crawlers whose User-Agent has a shape of its own.")
 

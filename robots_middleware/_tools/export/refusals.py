@@ -10,7 +10,7 @@ from ..._site.group_match import GroupMatch, is_held
 from ...robots_txt._sections import Section
 from ..site_view import SiteView
 from .clients import ORDINARY_BROWSERS, client_rows
-from .tables import NONE, Row, Table, fits, in_lots, literal, may_match_inside_an_escape, pattern_regex
+from .tables import NONE, Row, Table, fits, in_batches, literal, may_match_inside_an_escape, pattern_regex
 
 # A client that may be obeying more groups than this is left to the middleware.
 MOST_SECTIONS = 3
@@ -81,7 +81,7 @@ class Refusals:
             outcomes[_status(kind), kind.any_method].append(name)
         for (status, any_method), names in outcomes.items():
             method = "" if any_method else "(?:GET|HEAD) "
-            rows += [Row(f"^{lot} {'closed ' * depth}{method}", str(status)) for lot in in_lots(names)]
+            rows += [Row(f"^{lot} {'closed ' * depth}{method}", str(status)) for lot in in_batches(names)]
         subject = " ".join(["{client}", *(f"{{{table.name}}}" for table in paths), "{method} {request_uri}"])
         return [clients, *paths, Table("refusal", "The status of the refusal, if it is one.", subject, rows)]
 
@@ -91,7 +91,7 @@ class Refusals:
         for kind, name in self._classes.items():
             by_view[kind.view].append(name)
             (by_section[kind.sections[place]] if place < len(kind.sections) else without).append(name)
-        yield from (Row(f"^{lot} ", "closed") for lot in in_lots(without))
+        yield from (Row(f"^{lot} ", "closed") for lot in in_batches(without))
         for view, names in by_view.items() if place == 0 else ():
             yield from self._rows_for(names, self._exemptions(view), "No bot is refused these.")
         for section, names in by_section.items():
@@ -115,7 +115,7 @@ class Refusals:
             self._note(f"The pattern {pattern:.60}... is too long for a server, which serves more than it says.")
             if opens:
                 regexes.append((literal(pattern[:300].replace("*", "%").partition("%")[0].removesuffix("$")), True))
-        for lot in in_lots(names):
+        for lot in in_batches(names):
             for place, (regex, opens) in enumerate(regexes):
                 yield Row(f"^{lot} {regex}", "open" if opens else "closed", "" if place else comment)
 

@@ -51,17 +51,17 @@ def any_of(choices: Iterable[str]) -> str:
     return listed[0] if len(listed) == 1 else f"(?:{'|'.join(listed)})"
 
 
-def in_lots(choices: Iterable[str], room: int = 1500) -> Iterator[str]:
+def in_batches(choices: Iterable[str], room: int = 1500) -> Iterator[str]:
     """As few alternations as will each fit into one row."""
-    lot, size = list[str](), 0
+    batch, size = list[str](), 0
     for choice in choices:
-        if lot and size + len(choice) >= room:
-            yield any_of(lot)
-            lot, size = [], 0
-        lot.append(choice)
+        if batch and size + len(choice) >= room:
+            yield any_of(batch)
+            batch, size = [], 0
+        batch.append(choice)
         size += len(choice) + 1
-    if lot:
-        yield any_of(lot)
+    if batch:
+        yield any_of(batch)
 
 
 def pattern_regex(pattern: str, *, backtracks: bool) -> str:

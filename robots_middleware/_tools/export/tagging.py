@@ -12,7 +12,7 @@ from ...tags._directives import LIFTS, Tags
 from ...tags._merge import combine, header_lines
 from ...tags._table import TagTable
 from ..site_view import SiteView
-from .tables import NONE, Row, Table, fits, in_lots, literal, misses_paths, pattern_regex
+from .tables import NONE, Row, Table, fits, in_batches, literal, misses_paths, pattern_regex
 
 # Each step takes two of nginx's variables, of which it has room for only so many.
 MOST_STEPS = 40
@@ -40,7 +40,7 @@ class Tagging:
                 start = f"^{site} " if len(self._sites) > 1 else "^"
                 found = {layers: f"p{place}" for place, (_, layers) in enumerate(step or [], 1)}
                 for layers, alike in groupby(step or [], key=lambda option: option[1]):
-                    finding += [Row(start + lot, found[layers]) for lot in in_lots(regex for regex, _ in alike)]
+                    finding += [Row(start + lot, found[layers]) for lot in in_batches(regex for regex, _ in alike)]
                 adding += self._sums(site, found)
             subject = f"{{site}} {subject}" if len(self._sites) > 1 else subject
             tables.append(Table(f"match{number}", f"Which of these {what} is it?", subject, finding))

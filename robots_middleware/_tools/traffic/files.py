@@ -7,9 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from typing import Any
 
-from xopen import xopen
-
 from ..._plumbing.errors import PolicyError
+from ..cli_extra import library
 
 MAX_LINE_BYTES = 64 * 1024
 # Stands in for a line that is longer than that.
@@ -36,7 +35,7 @@ def blocks_of(name: str, note: Callable[[str], object], on_position: Callable[[i
     """`on_position` is told how many of the file's own bytes have been read."""
     file: Any
     with nullcontext(sys.stdin.buffer) if name == "-" else open(name, "rb") as file:
-        stream: Any = xopen(file, "rb", threads=0)
+        stream: Any = library("xopen").xopen(file, "rb", threads=0)
         rest, is_too_long, is_first = b"", False, True
         while True:
             try:

@@ -39,7 +39,7 @@ def wants_to_save(request: HttpRequest) -> bool:
     return request.method == "POST" and is_deliberate and not any(button in sent for button in _OTHER_BUTTONS)
 
 
-class Page:
+class EditingPage:
     def __init__(self, request: HttpRequest, row: RobotsText | None, *, may_edit: bool) -> None:
         self._request, self.row, self.may_edit = request, row, may_edit
         self.is_posted, self.wants_to_save = request.method == "POST", wants_to_save(request)

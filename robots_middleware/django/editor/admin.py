@@ -24,7 +24,7 @@ from ._saved import SECONDS
 from .models import Revision, RobotsText
 
 if TYPE_CHECKING:
-    from ._page import Page
+    from ._page import EditingPage
 
     _ModelAdmin = admin.ModelAdmin[RobotsText]
 else:
@@ -105,7 +105,7 @@ class RobotsTextAdmin(_ModelAdmin):
         self, request: HttpRequest, object_id: str | None = None, form_url: str = "", extra_context: Any = None
     ) -> HttpResponse:
         # Every worker imports this file. The page needs the tools, which only those who open it should load.
-        from ._page import Page, wants_to_save
+        from ._page import EditingPage, wants_to_save
 
         row = self.get_object(request, unquote(object_id)) if object_id else None
         may_edit = self.has_change_permission(request, row) if object_id else self.has_add_permission(request)
@@ -118,7 +118,7 @@ class RobotsTextAdmin(_ModelAdmin):
             query = request.GET.copy()
             query["version"] = str(row.version)
             return HttpResponseRedirect(f"{request.path}?{query.urlencode()}")
-        page = Page(request, row, may_edit=may_edit)
+        page = EditingPage(request, row, may_edit=may_edit)
         # If the text was deleted meanwhile, what was typed is shown in the form for a new one.
         if (row or not object_id) and (saved := page.save()):
             return self._after_saving(request, page, *saved)
@@ -142,7 +142,9 @@ class RobotsTextAdmin(_ModelAdmin):
         action = self._url("change", row.pk) if row else self._url("add")
         return self.render_change_form(request, context, add=not row, change=bool(row), form_url=action, obj=row)
 
-    def _after_saving(self, request: HttpRequest, page: "Page", row: RobotsText, is_changed: bool) -> HttpResponse:
+    def _after_saving(
+        self, request: HttpRequest, page: "EditingPage", row: RobotsText, is_changed: bool
+    ) -> HttpResponse:
         if is_changed and page.row:
             self.log_change(request, row, "Changed the rules.")
         elif is_changed:

@@ -1,6 +1,6 @@
 from django import template
 
-from ...policy import robots_meta
+from ..._engine.current import robots_meta
 
 register = template.Library()
 register.simple_tag(robots_meta)
