@@ -174,6 +174,7 @@ def test_a_dependency_and_a_request_of_the_views_own_leave_no_marks():
         return 1
 
     other.include_router(router)
+    app.mount("/other", other)
     app.get("/depends", dependencies=[Depends(noindex(lambda: 2))])(lambda: "page")
 
     @app.get("/asks")

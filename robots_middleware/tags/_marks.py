@@ -12,7 +12,8 @@ from types import FunctionType
 from typing import Any, NamedTuple, Protocol, TypeAlias
 from weakref import WeakSet, ref
 
-from ._directives import Tags
+from .._plumbing.errors import log
+from ._directives import LIFTS, Tags
 from ._merge import combine
 
 _LABEL = "_robots_marks"
@@ -142,7 +143,14 @@ def view_marks(view: object, cls: type | None, handler: str, routed: Callable[[]
     if view is not cls:
         marks += labels_in(view)
     late = (each.mark for layer in layers_of(view) for each in unrouted_marks(layer, routed))
-    return marks + tuple(restrictions_of((mark,)) for mark in dict.fromkeys(late))
+    return marks + tuple(map(_as_late, dict.fromkeys(late)))
+
+
+@functools.lru_cache(maxsize=1024)
+def _as_late(mark: Mark) -> Mark:
+    if any(tag.name in (*LIFTS, "all") for tag in mark.tags):
+        log.warning("The mark on %s lifts nothing, since it came after the route. Put it below that.", mark.source)
+    return restrictions_of((mark,))
 
 
 def labels_in(view: object) -> Marks:

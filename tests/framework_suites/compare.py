@@ -15,7 +15,17 @@ EXPECTED = {"flask": {"tests/test_basic.py::test_app_freed_on_zero_refcount"}, "
 
 
 def passing_tests(folder, *options):
-    command = [sys.executable, "-m", "pytest", "-q", "-rp", "--tb=no", "-p", "no:cacheprovider", *options, "tests"]
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-rp",
+        "--tb=no",
+        "--continue-on-collection-errors",
+        *options,
+        "tests",
+    ]
     environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parent)}
     output = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True).stdout
     return set(re.findall(r"(?m)^PASSED (.*)", output))
