@@ -7,6 +7,7 @@ import sys
 
 SPEED = (
     "per_request",
+    "tenants",
     "django_robots_txt",
     "sitemaps",
     "million_rows",

@@ -28,6 +28,7 @@ from .measure import (
 )
 
 BATCH, ROUNDS = 1000, 40
+LOOP = asyncio.new_event_loop()
 
 
 def microseconds(contestants, rounds=ROUNDS):
@@ -51,29 +52,31 @@ class OneHeader(BaseHTTPMiddleware):
         return response
 
 
+async def receive():
+    return {"type": "http.request"}
+
+
+async def send(message):
+    assert message.get("status", 200) == 200
+
+
+def asgi_contestant(wrapped, section="posts", agent=BROWSER):
+    async def serve(scopes):
+        for request in scopes:
+            await wrapped(request, receive, send)
+
+    def prepare():
+        scopes = [scope(f"/{section}/a-new-page-{next(serial)}", agent) for _ in range(BATCH)]
+        return lambda: LOOP.run_until_complete(serve(scopes))
+
+    return prepare
+
+
 def asgi_cost():
     def make_app(view=page):
         return Starlette(routes=[Route("/{section}/{slug}", view), Route("/settings", noindex(page))])
 
     app = make_app()
-    loop = asyncio.new_event_loop()
-
-    async def receive():
-        return {"type": "http.request"}
-
-    async def send(message):
-        assert message.get("status", 200) == 200
-
-    def contestant(wrapped, section="posts", agent=BROWSER):
-        async def serve(scopes):
-            for request in scopes:
-                await wrapped(request, receive, send)
-
-        def prepare():
-            scopes = [scope(f"/{section}/a-new-page-{next(serial)}", agent) for _ in range(BATCH)]
-            return lambda: loop.run_until_complete(serve(scopes))
-
-        return prepare
 
     ours = starlette.RobotsMiddleware(make_app(), policy())
     marked = starlette.RobotsMiddleware(make_app(noindex(page)), policy())
@@ -81,19 +84,19 @@ def asgi_cost():
     watching = starlette.RobotsMiddleware(make_app(), policy(on_visit=lambda visit: None))
     times = microseconds(
         {
-            "The app alone": contestant(app),
-            "Floor: a hand-written wrapper that adds one header": contestant(one_header_by_hand(app)),
-            "BaseHTTPMiddleware that adds one header": contestant(OneHeader(app)),
+            "The app alone": asgi_contestant(app),
+            "Floor: a hand-written wrapper that adds one header": asgi_contestant(one_header_by_hand(app)),
+            "BaseHTTPMiddleware that adds one header": asgi_contestant(OneHeader(app)),
             # `partial` hides the framework, which the plain adapter would otherwise recognise.
-            "Ours, plain ASGI adapter": contestant(asgi.RobotsMiddleware(partial(app), policy())),
-            "Ours, Starlette adapter": contestant(ours),
-            "Ours, Starlette adapter, a page that gets a tag": contestant(ours, "account"),
-            "The app alone, with no Content-Length": contestant(make_app(page_without_length)),
-            "Ours, that page with a tag": contestant(without_length, "account"),
-            "Ours, Starlette adapter, a view with `@noindex`": contestant(marked),
-            "Ours, Starlette adapter, with `on_visit`": contestant(watching),
-            "Ours, Starlette adapter, Googlebot": contestant(ours, agent=GOOGLEBOT),
-            "Ours, Starlette adapter, Googlebot, with `on_visit`": contestant(watching, agent=GOOGLEBOT),
+            "Ours, plain ASGI adapter": asgi_contestant(asgi.RobotsMiddleware(partial(app), policy())),
+            "Ours, Starlette adapter": asgi_contestant(ours),
+            "Ours, Starlette adapter, a page that gets a tag": asgi_contestant(ours, "account"),
+            "The app alone, with no Content-Length": asgi_contestant(make_app(page_without_length)),
+            "Ours, that page with a tag": asgi_contestant(without_length, "account"),
+            "Ours, Starlette adapter, a view with `@noindex`": asgi_contestant(marked),
+            "Ours, Starlette adapter, with `on_visit`": asgi_contestant(watching),
+            "Ours, Starlette adapter, Googlebot": asgi_contestant(ours, agent=GOOGLEBOT),
+            "Ours, Starlette adapter, Googlebot, with `on_visit`": asgi_contestant(watching, agent=GOOGLEBOT),
         }
     )
     added = {name: time - times["The app alone"] for name, time in times.items()}

@@ -20,6 +20,7 @@ if _typing.TYPE_CHECKING:
     from .bots._options import Decision, Enforce, Verify
     from .costly._options import Costly, with_query
     from .sitemap._indexnow import IndexNowError
+    from .tenants._per_host import PerHost
 
 # The names of optional features, by module. A site that uses none of a module's names does not load it.
 _ON_FIRST_USE = {
@@ -27,6 +28,7 @@ _ON_FIRST_USE = {
     ".bots._options": ("Decision", "Enforce", "Verify"),
     ".costly._options": ("Costly", "with_query"),
     ".sitemap._indexnow": ("IndexNowError",),
+    ".tenants._per_host": ("PerHost",),
 }
 
 __all__ = [
@@ -38,6 +40,7 @@ __all__ = [
     "Image",
     "IndexNowError",
     "News",
+    "PerHost",
     "Policy",
     "PolicyError",
     "RobotsTxt",

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from weakref import WeakSet
 
 from ._engine.engine import Engine
+from ._engine.hosts import Hosts
 from ._engine.settings import Settings
-from ._plumbing import clock
 from ._plumbing.errors import PolicyError, suggest
 from ._plumbing.request import serving
 from ._plumbing.waiting import run
 from ._site.framework import Framework
-from ._site.hosts import Hosts, check_host_key
+from ._site.host_keys import check_host_key
 from ._site.rules import RULES_PATIENCE
 from .robots_txt._document import RobotsTxt
 from .robots_txt._group import Group
@@ -86,15 +86,12 @@ class Policy:
 
     def refresh(self, *names: str) -> None:
         """Drop the dynamic rules and the sitemap, or only the sitemap sources of these names."""
-        settings, now = self._settings, clock.steady()
+        settings = self._settings
         known = {*settings.sitemap._sources, settings.sitemap._routes_source}
         for name in names:
             if not isinstance(name, str) or name not in known:
                 raise PolicyError(f"names: the sitemap has no source {name!r}; {suggest(str(name), known)}")
-        # A new mapping, because other threads may be reading the old one.
-        settings.refreshed_at = settings.refreshed_at | dict.fromkeys(names or [""], now)
-        if settings.shared_refreshes:
-            settings.shared_refreshes.tell(names or [""])
+        settings.note_refresh(names or [""])
         current = serving.get()
         for engine in list(self._engines) if settings.sitemap._submit_changes else ():
             if watcher := engine.files.sitemap_server.watcher:
@@ -107,33 +104,51 @@ class NoApp(Framework):
     knows_routes = reads_django_sitemaps = True
 
 
-Policies: TypeAlias = Policy | Mapping[str, Policy]
+class HostsSource:
+    """What `PerHost` is to the code here, which does not load it."""
+
+    def _attach(self, framework: Framework) -> Hosts:
+        raise NotImplementedError
 
 
-def attach(policies: object, framework: Framework | None = None) -> Hosts[Engine]:
-    """Put a policy, or a mapping of host to policy, to work on an app."""
-    by_host = policies if isinstance(policies, Mapping) else {"*": policies}
+Policies: TypeAlias = Policy | Mapping[str, Policy] | HostsSource
+
+
+def is_policies(value: object) -> bool:
+    return isinstance(value, Policy | Mapping | HostsSource)
+
+
+def attach(policies: object, framework: Framework | None = None) -> Hosts:
+    """Put a policy, a mapping of host to policy or a PerHost to work on an app."""
+    app = framework or NoApp()
+    hosts = policies._attach(app) if isinstance(policies, HostsSource) else _attach_mapping(policies, app)
+    app.on_attached(hosts)
+    return hosts
+
+
+def _attach_mapping(policies: object, framework: Framework) -> Hosts:
     engines: dict[str, Engine] = {}
     by_policy: dict[Policy, Engine] = {}
     guard = None
-    for written, policy in by_host.items():
+    for written, policy in (policies if isinstance(policies, Mapping) else {"*": policies}).items():
         key = check_host_key(written)
         if not isinstance(policy, Policy):
-            raise PolicyError(f"policy: expected a Policy, or a mapping of host to Policy, not {policy!r:.80}")
+            raise PolicyError(
+                f"policy: expected a Policy, a mapping of host to Policy or a PerHost, not {policy!r:.80}"
+            )
         if key in engines:
             raise PolicyError(f"policy: two keys mean the host {key!r}; keep one")
         if policy not in by_policy:
-            by_policy[policy] = Engine(policy._settings, framework or NoApp(), key, guard)
+            by_policy[policy] = Engine(policy._settings, framework, key, guard)
             guard = by_policy[policy].guard
         engines[key] = by_policy[policy]
-    hosts = Hosts(engines)
-    if framework:
-        for policy, engine in by_policy.items():
-            # A process has one Django project, which is wired anew when a test changes its settings.
-            policy._engines -= {old for old in policy._engines if old.site.framework.is_replaced_by(framework)}
-            policy._engines.add(engine)
-        framework.on_attached(hosts)
-    return hosts
+    if "*" not in engines:
+        raise PolicyError("policy: a mapping of hosts needs the key '*', for every other host")
+    for policy, engine in () if isinstance(framework, NoApp) else by_policy.items():
+        # A process has one Django project, which is wired anew when a test changes its settings.
+        policy._engines -= {old for old in policy._engines if old.site.framework.is_replaced_by(framework)}
+        policy._engines.add(engine)
+    return Hosts(engines, framework)
 
 
 def submit_urls(policy: Policy, urls: str | Iterable[str], *, mount: str = "", endpoint: str = ENDPOINT) -> int:

@@ -22,8 +22,7 @@ from .support.stacks import CATCH_ALL, wsgi
 
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
-    for module in (reloading, _renewal):
-        monkeypatch.setattr(module, "FIRST_PAUSE", 0.05)
+    monkeypatch.setattr(reloading, "FIRST_PAUSE", 0.05)
     monkeypatch.setattr(_refreshes, "ASK_SECONDS", 0.05)
 
 

@@ -9,13 +9,15 @@ import re
 import pytest
 
 import robots_middleware
-from robots_middleware import Bot, Costly, Decision, Enforce, Group, Policy, RobotsTxt, Sitemap, Verify, Visit
+from robots_middleware import Bot, Costly, Decision, Enforce, Group, PerHost, Policy, RobotsTxt, Sitemap, Verify, Visit
 
 from .support.servers import ROOT, python
 
 SIGNATURES = {
     "Policy": "(*, origin=None, rules=(), tags=None, sitemap=None, enforce=False, indexable=True, ttl=3600, "
     "store=None, on_visit=None, costly=None)",
+    "PerHost": "(function, *, ttl=60)",
+    "PerHost.refresh": "(*hosts)",
     "Policy.explain": "(url, user_agent)",
     "Policy.refresh": "(*names)",
     "Group": "(agents, *, allow=(), disallow=(), crawl_delay=None, fields=None, inherit=None, comment=None)",
@@ -85,7 +87,7 @@ def test_names_and_signatures():
     exported = {*robots_middleware.__all__, *(f"{m}.{name}" for m in modules for name in find(m).__all__)}
     assert exported == (SIGNATURES.keys() - METHODS) | OTHER_NAMES
     assert {name: signature(name) for name in SIGNATURES} == SIGNATURES
-    values = Policy(), Group("*"), RobotsTxt.parse(""), Sitemap(), Enforce(), Verify(), Costly("/a")
+    values = Policy(), Group("*"), RobotsTxt.parse(""), Sitemap(), Enforce(), Verify(), Costly("/a"), PerHost(str)
     offered = {f"{type(value).__name__}.{name}" for value in values for name in attributes(value)}
     assert offered == METHODS - {"flask.Robots.init_app"}
     assert Decision._fields == ("allowed", "refused", "rule", "bot", "tags", "reason", "path", "costly")
@@ -127,6 +129,7 @@ def test_each_extra_works_without_the_others(extra, option):
     code = f"""
 import sys
 sys.modules.update(dict.fromkeys({absent}))
+from robots_middleware import PerHost
 from robots_middleware import Enforce, Group, Policy
 print(Policy(rules=Group("GPTBot", disallow="/"), {option}).explain("/", "GPTBot").refused)
 """

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from .._plumbing.errors import log
 from .._plumbing.request import Request
 from .._plumbing.responses import Response, notice
+from .._plumbing.sharing import shared
 from .._plumbing.waiting import Steps
 from .._site.group_match import Verdict, delay_for, is_held
 from ..bots._catalogue import Bot, catalogue
@@ -28,10 +29,10 @@ class Enforcer:
         self.options = options
         self._site_name = site_name
         self._verifier = self._throttle = None
-        if options._verify:
+        if verify := options._verify:
             from ..bots._verify import Verifier
 
-            self._verifier = Verifier(options._verify, redis)
+            self._verifier = shared((Verifier, repr(vars(verify)), id(redis)), lambda: Verifier(verify, redis))
         if options._throttle:
             from ..bots._throttle import Throttle
 

@@ -60,7 +60,7 @@ class Engine:
         self.match_ordinary_path = _unless_own_file(settings.tags.simple_path).fullmatch
         self.path_marks = settings.tags.simple_path_marks
         self.browsers = set() if settings.costly or settings.tags.by_media_type else _BROWSERS[bool(self._identify)]
-        self._is_indexable = settings.indexable
+        self._is_indexable, self._has_met_a_prefix = settings.indexable, False
         self._costly = self._make_costly_check() if settings.costly else None
         # Few, since a client may be able to make up a mount prefix.
         self._exempt_index = lru_cache(maxsize=16)(
@@ -125,6 +125,9 @@ class Engine:
         table = self._tags
         simple = not (request.query or request.given_mount) and table.simple_path.fullmatch(request.given_path)
         marks: Marks = table.simple_path_marks[simple.lastindex or 0] if simple else table.for_target(request.target())
+        if request.given_mount and not self._has_met_a_prefix:
+            self._has_met_a_prefix = True
+            table.check_prefix(request.mount)
         if table.by_media_type:
             marks += table.for_content_type(next((_text(v) for name, v in headers if name.lower() == names[0]), ""))
         if request.calls or request.marks or request.press:

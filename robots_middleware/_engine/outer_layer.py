@@ -2,29 +2,36 @@
 
 from typing import AnyStr
 
+from .._engine.hosts import Hosts
+from .._plumbing.public_origin import is_upstream_name
 from .._plumbing.request import Request
-from .._site.hosts import Hosts
+from .._plumbing.waiting import Steps
 from .engine import Engine
 
 
 def tag_from_outside(
-    hosts: Hosts[Engine],
+    hosts: Hosts,
     request: Request,
     chosen: list[Engine],
     status: int | str,
     headers: list[tuple[AnyStr, AnyStr]],
     names: tuple[AnyStr, AnyStr],
-) -> list[tuple[AnyStr, AnyStr]] | None:
+) -> Steps[list[tuple[AnyStr, AnyStr]] | None]:
     """As `Engine.tag`. `chosen` starts with the engine that our middleware chose, if the request got that far."""
     if chosen:
         engine = chosen[0]
         # Its response has its tags. An error page that took its place needs them only where the site is hidden.
         if engine.settings.indexable:
             return None
+    elif hosts.only:
+        engine = hosts.only
     else:
-        engine = hosts.for_request(request)
         # Out here, a proxy's headers may not have been applied yet. In doubt, a live site must not be hidden.
-        if not engine.settings.indexable and (forwarded := request.header("x-forwarded-host")):
-            engine = hosts.choose(request.scheme(), forwarded.rpartition(",")[2].strip())
+        forwarded, scheme = request.header("x-forwarded-host").rpartition(",")[2].strip(), request.scheme()
+        found = None
+        for host in filter(None, ["" if is_upstream_name(request) else request.host(), forwarded]):
+            if not (found and found.settings.indexable):
+                found = (yield from hosts.find(scheme, host, None)).engine
+        engine = found or hosts.unknown
     request.site = engine.site
     return engine.tag(request, status, headers, names)

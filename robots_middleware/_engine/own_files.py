@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from .._plumbing.lazy import lazy
-from .._plumbing.public_origin import is_upstream_name
+from .._plumbing.public_origin import public_origin
 from .._plumbing.request import Request
 from .._plumbing.responses import Response, digest, not_found, text_file, unavailable, wrong_method
 from .._plumbing.urls import split_url
@@ -86,7 +86,7 @@ class OwnFiles:
     def _serve_robots_txt(self, request: Request, matcher: ServedMatcher, has_sitemap: bool) -> Response | None:
         origin = self._settings.origin
         if origin is None and (has_sitemap or self._settings.sitemap._external):
-            origin = None if is_upstream_name(request) else request.origin()
+            origin = public_origin(request)
         ours = self._robots_txt(matcher, origin, request.mount, has_sitemap)
         if matcher.is_whole_file:
             return text_file(request, body := ours.encode(), digest(body), self._settings.ttl)

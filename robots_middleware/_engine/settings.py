@@ -1,10 +1,12 @@
 """A policy's settings, checked, and the state that all of its apps share."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from .._plumbing import clock
 from .._plumbing.errors import PolicyError, check_bool, check_callback, require_extra
+from .._plumbing.sharing import shared
 from .._site.rules import RuleSource
 from .._site.settings import SiteSettings
 from ..sitemap._options import Sitemap
@@ -26,6 +28,7 @@ class Settings(SiteSettings):
         if not isinstance(sitemap, Sitemap | None):
             raise PolicyError(f"sitemap: expected a Sitemap, not {sitemap!r:.80}; wrap it: Sitemap(...)")
         self.sitemap = sitemap or Sitemap()
+        self.store_as_given = store
         self.store, redis = _open_store(store)
         if self.store:
             from ..sitemap._refreshes import SharedRefreshes
@@ -48,6 +51,13 @@ class Settings(SiteSettings):
         )
         self.on_visit: Callable[[Visit], object] | None = check_callback(on_visit, "on_visit", "Visit")
         self._check_store()
+
+    def note_refresh(self, names: Sequence[str]) -> None:
+        """The empty name stands for everything."""
+        # A new mapping, because other threads may be reading the old one.
+        self.refreshed_at = self.refreshed_at | dict.fromkeys(names, clock.steady())
+        if self.shared_refreshes:
+            self.shared_refreshes.tell(names)
 
     def _check_store(self) -> None:
         if self.sitemap._prebuilt and not self.store:
@@ -102,5 +112,5 @@ def _open_store(store: object) -> "tuple[Store | None, SharedRedis | None]":
     from .._plumbing.redis import SharedRedis
     from ..sitemap._redis_store import RedisStore
 
-    redis = SharedRedis(store)
+    redis = shared((SharedRedis, store), lambda: SharedRedis(store))
     return RedisStore(redis), redis

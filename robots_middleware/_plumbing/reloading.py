@@ -20,6 +20,11 @@ LONGEST_PAUSE = 60.0
 MOST_HUNG = 8
 
 
+def pause_after(failures: int) -> float:
+    """The seconds to wait after this many failures in a row."""
+    return float(min(FIRST_PAUSE * 2 ** min(failures - 1, 20), LONGEST_PAUSE))
+
+
 class Progress:
     """Work adds to `count` to show that it is alive."""
 
@@ -63,7 +68,7 @@ class Loader(PerProcess):
         # When the last load that failed or hung was begun.
         self.failed_from = 0.0
         self._hung: list[futures.Future[None]] = []
-        self._pause = 0.0
+        self._failures = 0
         self._retry_at = 0.0
 
     def begin(self, load: Callable[[Progress], object], *, not_before: float, inline: bool = False) -> Attempt | None:
@@ -92,7 +97,7 @@ class Loader(PerProcess):
 
     def has_just_failed(self, ttl: float) -> bool:
         """Whether another try is unlikely to be worth a wait. A failure long ago says nothing about now."""
-        return bool(self._pause) and clock.steady() - self.failed_from < max(ttl, LONGEST_PAUSE)
+        return bool(self._failures) and clock.steady() - self.failed_from < max(ttl, LONGEST_PAUSE)
 
     def _supervise(self, load: Callable[[Progress], object], attempt: Attempt) -> None:
         progress = Progress()
@@ -107,7 +112,7 @@ class Loader(PerProcess):
     def _load(self, load: Callable[[Progress], object], progress: Progress, attempt: Attempt) -> None:
         try:
             load(progress)
-            self._pause = self._retry_at = 0
+            self._retry_at = self._failures = 0
         except LoopClosed:
             pass  # The server has shut down, or a test client has closed the loop that it made for one request.
         except BaseException as error:  # gevent's Timeout is not an Exception
@@ -115,12 +120,10 @@ class Loader(PerProcess):
 
     def _failed(self, attempt: Attempt, cause: str, error: BaseException | None = None) -> None:
         self.failed_from = max(self.failed_from, attempt.started)
-        self._pause = min(max(self._pause * 2, FIRST_PAUSE), LONGEST_PAUSE)
-        self._retry_at = clock.monotonic() + self._pause
+        self._failures += 1
+        self._retry_at = clock.monotonic() + (pause := pause_after(self._failures))
         kept = "the last good copy stays in use" if self._has_copy() else "there is no earlier copy"
-        log.error(
-            "Could not load %s (%.200s); %s. Next try in %g s.", self._what, cause, kept, self._pause, exc_info=error
-        )
+        log.error("Could not load %s (%.200s); %s. Next try in %g s.", self._what, cause, kept, pause, exc_info=error)
 
 
 class Loaded(NamedTuple, Generic[T]):

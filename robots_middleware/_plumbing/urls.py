@@ -8,8 +8,6 @@ what a policy matches against. In both, a literal `*` or `$` is escaped, so only
 import re
 from urllib.parse import quote, unquote
 
-import idna
-
 from .errors import PolicyError
 
 PATH_DELIMITERS = "/!&'()+,:;=@[]"
@@ -92,6 +90,8 @@ def ascii_host(host: str) -> str:
     """An international name as a browser puts it in a Host header; empty if it cannot be written so."""
     if host.isascii():
         return host
+    import idna  # Only for international names.
+
     name, colon, port = host.partition(":")
     try:
         # Not `idna.encode`, which refuses names that browsers accept, such as those with an emoji or an underscore.

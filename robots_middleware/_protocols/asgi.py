@@ -138,20 +138,24 @@ class AsgiMiddleware:
         # FastAPI(root_path=...) replaces the server's, but only once the request has passed us.
         self._own_mount = app.root_path if hasattr(app, "include_router") and hasattr(app, "root_path") else ""
         self._framework, self._is_new = framework, True
-        self._ordinary_engine: Engine | None = None
+        self._takes_short_path = False
         self._robots_hosts = attach(policy, framework)
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._pass_on(scope, receive, send)
-        user_agent = b""
+        user_agent = host = b""
         for name, value in scope["headers"]:
+            # Repeated headers are joined, as a WSGI server joins them.
             if name == b"user-agent":
-                # Repeated headers are joined, as a WSGI server joins them.
                 user_agent = user_agent + b"," + value if user_agent else value
-        engine = self._ordinary_engine
+            elif name == b"host":
+                host = host + b"," + value if host else value
+        hosts = self._robots_hosts
+        engine = hosts.only or hosts.at_hand(host)
         if (
             engine
+            and self._takes_short_path
             and user_agent in engine.browsers
             and not (scope.get("query_string") or scope.get("root_path") or SEEN_KEY in scope)
             and (path := engine.match_ordinary_path(scope["path"]))
@@ -168,11 +172,13 @@ class AsgiMiddleware:
                 ordinary.let_go()
 
         if self._is_new:
-            self._is_new, self._ordinary_engine = False, None if self._own_mount else self._robots_hosts.only
+            self._is_new, self._takes_short_path = False, not self._own_mount
             self._framework.routing.before_serving()
         request = translate(scope, self._own_mount, user_agent)
-        request.engine = engine = self._robots_hosts.only or self._robots_hosts.for_request(request)
-        request.site, request.send = engine.site, send
+        if engine is None:
+            request.loop = self._framework.loop = _running_loop()
+            engine = await run_async(hosts.for_request(request, host))
+        request.engine, request.site, request.send = engine, engine.site, send
         if tell_outer_layer := scope.setdefault(SEEN_KEY, None):
             tell_outer_layer(engine)
         if (own := engine.decide(request)) is not None and not isinstance(own, Response):

@@ -3,14 +3,15 @@
 from typing import Any
 
 from .._engine.engine import BYTE_NAMES, Engine
+from .._engine.hosts import Hosts
 from .._engine.outer_layer import tag_from_outside
 from .._plumbing.request import SEEN_KEY
-from .._site.hosts import Hosts
+from .._plumbing.waiting import run_async
 from . import asgi
 
 
 class OuterAsgi:
-    def __init__(self, app: Any, hosts: Hosts[Engine]) -> None:
+    def __init__(self, app: Any, hosts: Hosts) -> None:
         self.app, self._hosts = app, hosts
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
@@ -23,7 +24,8 @@ class OuterAsgi:
         async def send_tagged(message: Any) -> None:
             if message["type"] == "http.response.start":
                 headers = list(message.get("headers", ()))
-                tagged = tag_from_outside(self._hosts, request, chosen, message["status"], headers, BYTE_NAMES)
+                steps = tag_from_outside(self._hosts, request, chosen, message["status"], headers, BYTE_NAMES)
+                tagged = await run_async(steps)
                 message = {**message, "headers": tagged or headers}
             await send(message)
 

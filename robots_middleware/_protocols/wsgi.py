@@ -86,7 +86,8 @@ class WsgiMiddleware:
         self._robots_hosts = attach(policy, framework)
 
     def __call__(self, environ: "WSGIEnvironment", start_response: "StartResponse") -> Iterable[bytes]:
-        engine, user_agent = self._robots_hosts.only, environ.get("HTTP_USER_AGENT", "")
+        hosts, user_agent = self._robots_hosts, environ.get("HTTP_USER_AGENT", "")
+        engine = hosts.only or hosts.at_hand(environ.get("HTTP_HOST", ""))
         path = (
             engine
             and user_agent in engine.browsers
@@ -98,7 +99,7 @@ class WsgiMiddleware:
             request.native, request.given_path, request.user_agent = environ, path.string, user_agent
             request.site, environ[SEEN_KEY], own = engine.site, None, None
         else:
-            request, engine, own = self._decide(environ)
+            request, engine, own = self._decide(environ, engine)
         if request.end:
             start_response = followed = _Followed(start_response, request.end)
         has_length = False
@@ -142,9 +143,9 @@ class WsgiMiddleware:
         is_made = (has_length and type(body) is not GeneratorType) or isinstance(body, list | tuple)
         return body if is_made or hasattr(body, "filelike") or _is_file(body, environ) else _Body(body, request)
 
-    def _decide(self, environ: "WSGIEnvironment") -> tuple[Request, Engine, Response | None]:
+    def _decide(self, environ: "WSGIEnvironment", engine: Engine | None) -> tuple[Request, Engine, Response | None]:
         request = translate(environ)
-        engine = self._robots_hosts.only or self._robots_hosts.for_request(request)
+        engine = engine or run(self._robots_hosts.for_request(request, request.host()))
         request.site = engine.site
         if tell_outer_layer := environ.setdefault(SEEN_KEY, None):
             tell_outer_layer(engine)

@@ -5,7 +5,9 @@ from typing import Any
 
 from .._plumbing.errors import PolicyError, log
 from .._plumbing.reloading import Reloading
-from ..robots_txt._compose import check_intent, check_parts
+from .._plumbing.responses import digest
+from .._plumbing.sharing import shared
+from ..robots_txt._compose import check_intent, check_parts, content_of
 from .matcher import Edits, ServedMatcher
 
 # How long robots.txt waits for rules before it answers 503, and how long a callable may take.
@@ -20,9 +22,13 @@ class RuleSource:
         self.callable = rules if callable(rules) else None
         if isinstance(rules, list | tuple) and any(map(callable, rules)):
             raise PolicyError("rules: a callable must stand alone; have it return the fixed groups too")
-        self.fixed = None if self.callable else self.compile(check_intent(check_parts(rules)))
+        self.fixed: ServedMatcher | None = None
         if self.callable:
             self.reloading = Reloading[ServedMatcher]("the robots.txt rules", ttl, hang=RULES_PATIENCE)
+        else:
+            parts = check_intent(check_parts(rules))
+            key = digest(repr([*map(content_of, parts), self.compile.keywords]).encode(errors="surrogatepass"))
+            self.fixed = shared((ServedMatcher, key), lambda: self.compile(parts))
 
     def with_edits(self, matcher: ServedMatcher, edits: Edits) -> ServedMatcher:
         """The result is kept on the matcher, so that it goes when the rules in code are replaced."""

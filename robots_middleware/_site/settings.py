@@ -4,7 +4,7 @@ from typing import Any
 
 from .._plumbing.errors import check_bool, check_number
 from .._plumbing.urls import check_origin
-from ..tags._table import TagTable
+from ..tags._table import tag_table
 from .rules import RuleSource
 
 
@@ -15,7 +15,7 @@ class SiteSettings:
 
     def __init__(self, origin: Any, tags: Any, indexable: Any, ttl: Any) -> None:
         self.origin = None if origin is None else check_origin(origin)
-        self.tags = TagTable({} if tags is None else tags)
+        self.tags = tag_table({} if tags is None else tags)
         self.indexable = check_bool(indexable, "indexable")
         self.ttl = check_number(ttl, "ttl", 0)
         # Whether a response that never meets the middleware, such as a static file, could be missing a tag.

@@ -25,6 +25,8 @@ class Site:
         self.framework, self.routing = framework, framework.routing
         # Its key in a mapping of hosts, which keeps the sites that share a store apart.
         self.host_key = host_key
+        # For a tenant, digests of whose its sitemap's sources are, and of the URLs that they hold themselves.
+        self.owner = self.content = ""
         # The rules, if they never change.
         self.fixed_rules = None if framework.editor else settings.rules.fixed
 

@@ -2,27 +2,29 @@
 
 import importlib
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any
 
-from .._engine.engine import Engine
+from .._engine.hosts import Hosts
 from .._plumbing.errors import PolicyError
 from .._plumbing.urls import routed, split_url
 from .._plumbing.waiting import run
-from .._site.hosts import Hosts
+from .._site.host_keys import check_host_key
 from .._site.rules import RULES_PATIENCE
-from ..policy import Policy, attach
+from ..policy import Policy, attach, is_policies
 from .explanation import Explanation
 from .running import RunningApp
 from .site_view import SiteView
 
 
-def hosts_of(target: Any) -> Hosts[Engine]:
+def hosts_of(target: Any) -> Hosts:
     """Find our middleware in an app, however it was added."""
     if isinstance(target, Policy) and len(target._engines) == 1:
-        return Hosts({"*": next(iter(target._engines))})
-    if isinstance(target, Policy | Mapping):
+        (engine,) = target._engines
+        return Hosts({"*": engine}, engine.site.framework)
+    if is_policies(target):
         return attach(target)
     layer = target
     for _ in range(100):
@@ -47,12 +49,13 @@ class AppTarget:
         if type(target).__module__.startswith("dash."):
             target = target.server
         self.hosts = hosts_of(target)
-        self.running = None if isinstance(target, Policy | Mapping) else RunningApp(target, self.mount)
+        self.running = None if is_policies(target) else RunningApp(target, self.mount)
         # Set if the target is a policy whose app has marks that it cannot see. It says what to give instead.
         self.lacks_app: str | None = None
         # Set if the target is a policy, and its module has an app that lacks the middleware.
         self.unwired_app: str | None = None
         self.host = host
+        self.choose = lru_cache(maxsize=1024)(self.hosts.choose)
         self._views: dict[str, SiteView] = {}
         self._shared_views: dict[object, SiteView] = {}
 
@@ -72,13 +75,13 @@ class AppTarget:
 
     def view_on(self, host: str, scheme: str = "https") -> SiteView:
         if host not in self._views:
-            self._views[host] = SiteView(self.hosts.choose(scheme, host), host, self.mount, self.running)
+            self._views[host] = SiteView(self.choose(scheme, host), host, self.mount, self.running)
         return self._views[host]
 
     def shared_view(self, host: str) -> SiteView:
         """One view for all the hosts that have the same site and rules. A log may name any number of hosts."""
         host = host or self.host
-        engine = self.hosts.choose("https", host)
+        engine = self.choose("https", host)
         editor = engine.site.framework.editor
         edits = editor and run(editor.edits_for(engine.site.simulate("/", host=host), 0, RULES_PATIENCE))
         key = engine, edits and edits.host
@@ -88,6 +91,8 @@ class AppTarget:
 
     def views_by_key(self) -> dict[str, SiteView]:
         """A view for each key of the mapping of hosts, or for "*" alone if a host was given."""
+        if self.hosts.is_open_ended:
+            return {check_host_key(self.view().host): self.view()}
         if self.host or self.hosts.only:
             return {"*": self.view()}
         return {

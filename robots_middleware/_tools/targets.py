@@ -4,14 +4,13 @@ import importlib
 import os
 import re
 import sys
-from collections.abc import Mapping
 from functools import reduce
 from typing import Any
 
+from .._engine.hosts import Hosts
 from .._plumbing.errors import PolicyError
 from .._plumbing.urls import routed, split_url, target_of
-from .._site.site import Site
-from ..policy import NoApp, Policy
+from ..policy import NoApp, Policy, is_policies
 from ..robots_txt._document import named
 from ..robots_txt._lines import MAX_FILE_BYTES
 from ..tags import _registry
@@ -48,35 +47,38 @@ def open_target(target: Any, *, host: str = "", mount: str = "") -> FileTarget |
 def _open_reference(reference: re.Match[str], host: str, mount: str) -> AppTarget:
     """A policy stands for its app, if that is in the same module. Without it, the routes' marks would be missed."""
     found = _import(reference)
-    if not isinstance(found, Policy | Mapping):
+    if not is_policies(found):
         return AppTarget(found, host=host, mount=mount)
     alone = AppTarget(found, host=host, mount=mount)
-    policies = {engine.settings for engine in alone.hosts.by_host.values()}
     apps = {}
     for candidate in list(vars(sys.modules[reference[1]]).values()):
-        sites = _sites_in(candidate) if callable(candidate) and not isinstance(candidate, type) else []
-        if sites and {site.settings for site in sites} == policies:
-            apps[id(sites[0].framework)] = candidate
+        hosts = _hosts_in(candidate) if callable(candidate) and not isinstance(candidate, type) else None
+        if hosts and _policies_of(hosts) == _policies_of(alone.hosts):
+            apps[id(hosts.framework)] = candidate
     if len(apps) == 1:
         return AppTarget(apps.popitem()[1], host=host, mount=mount)
-    knows_app = not any(isinstance(engine.site.framework, NoApp) for engine in alone.hosts.by_host.values())
+    knows_app = not isinstance(alone.hosts.framework, NoApp)
     if not knows_app and _registry.has_marks:
         alone.lacks_app = (
             f"{reference[0]} does not know the app's routes and marks; give the app, as in {reference[1]}:app"
         )
     for name, candidate in list(vars(sys.modules[reference[1]]).items()) if not knows_app else ():
         is_app = any(hasattr(type(candidate), each) for each in ("wsgi_app", "build_middleware_stack"))
-        if is_app and not _sites_in(candidate):
+        if is_app and not _hosts_in(candidate):
             alone.unwired_app = f"{reference[1]}:{name}"
     return alone
 
 
-def _sites_in(candidate: object) -> list[Site]:
+def _policies_of(hosts: Hosts) -> object:
+    return getattr(hosts, "function", None) or {engine.settings for engine in hosts.by_host.values()}
+
+
+def _hosts_in(candidate: object) -> Hosts | None:
     try:
-        return [engine.site for engine in hosts_of(candidate).by_host.values()]
+        return hosts_of(candidate)
     except Exception:
         # A module holds all sorts of things, such as proxies that raise outside a request.
-        return []
+        return None
 
 
 def import_target(text: str) -> Any:

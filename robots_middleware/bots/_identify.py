@@ -148,3 +148,9 @@ def _tool(parts: Parts) -> Bot | None:
         # A scripted browser puts its name where a person's browser has its own.
         own = parts.introduced + ([] if _BROWSER_NAME.search(parts.text) else parts.products[:1])
     return next((tools()[name.lower()] for name in own if name.lower() in tools()), None)
+
+
+def lists_pages(user_agent: str) -> bool:
+    """Whether it is a bot that lists pages, and so must never get a hidden one without its tag."""
+    client = identify(user_agent)
+    return bool(client and client.entry and client.entry.bot.purpose in ("search", "ai-search"))

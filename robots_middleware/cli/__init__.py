@@ -43,7 +43,10 @@ def add_commands(parser: argparse.ArgumentParser, *, with_target: bool) -> Any:
         if on_target:
             if with_target and positional:
                 sub.add_argument("target", metavar="TARGET", help=_TARGET_HELP)
-            sub.add_argument("--host", default="", help="the host to examine, where there are several")
+            if handler is _changes.lock:
+                sub.add_argument("--host", action="append", default=[], help="lock only this host; repeatable")
+            else:
+                sub.add_argument("--host", default="", help="the host to examine, where there are several")
             sub.add_argument("--mount", default="", metavar="PREFIX", help="the prefix that the app is served under")
         return sub
 

@@ -14,7 +14,7 @@ MOST_SHOWN = 50
 
 def lock(options: Namespace, output: Output) -> int:
     """Write what the code decides about crawlers to a file, for `diff` to compare with."""
-    sides.lock(options.target, Path(options.out), output.note_once, host=options.host, mount=options.mount)
+    sides.lock(options.target, Path(options.out), output.note_once, hosts=options.host, mount=options.mount)
     output.data({"written": options.out})
     output.line(f"Wrote {options.out}.")
     return 0

@@ -1,7 +1,6 @@
 """The pages command."""
 
 from argparse import Namespace
-from collections.abc import Mapping
 from contextlib import nullcontext
 from typing import Any
 
@@ -13,7 +12,7 @@ from .._tools.pages import find_pages
 from .._tools.running import RunningApp
 from .._tools.targets import import_target, open_target
 from .._tools.wording import counted
-from ..policy import Policy
+from ..policy import is_policies
 from ._commands import Failure
 from ._output import Output
 
@@ -54,9 +53,7 @@ def _in_process(options: Namespace) -> tuple[RunningApp, str, bool]:
     """The app, the origin to ask it on, and whether that is the public one. It need not have our middleware."""
     app: Any = import_target(options.target) if isinstance(options.target, str) else options.target
     try:
-        target = open_target(
-            options.target if isinstance(app, Policy | Mapping) else app, host=options.host, mount=options.mount
-        )
+        target = open_target(options.target if is_policies(app) else app, host=options.host, mount=options.mount)
     except PolicyError:
         target = None
     if isinstance(target, AppTarget) and target.running:

@@ -9,9 +9,8 @@ from django.core.checks import CheckMessage, Error, Warning
 from django.db import DatabaseError
 from django.utils.module_loading import import_string
 
-from .._engine.engine import Engine
+from .._engine.hosts import Hosts
 from .._plumbing.errors import PolicyError
-from .._site.hosts import Hosts
 from .._tools.audit.findings import condense
 from .._tools.audit.policy import check_policy
 from .._tools.site_view import SiteView
@@ -37,7 +36,7 @@ def check_setup() -> list[CheckMessage]:
     try:
         sites = _sites()
     except PolicyError as error:
-        hint = "Set it to a Policy, a mapping of host to Policy, or the dotted path of either."
+        hint = "Set it to a Policy, a mapping of host to Policy, a PerHost, or the dotted path of one."
         return [*messages, Error(str(error), hint=hint, id="robots_middleware.E002")]
     if getattr(settings, "ROBOTS_POLICY", None) is None:
         hint = "Set ROBOTS_POLICY = Policy(origin='https://your.site')."
@@ -65,13 +64,13 @@ def check_deployment() -> list[CheckMessage]:
     except PolicyError:
         return []  # check_setup reports it
     # In a mapping of hosts, a hidden catch-all beside a live site is the intended use.
-    if any(site.settings.indexable for site in sites):
+    if not sites or any(site.settings.indexable for site in sites):
         return []
     hint = "If this is the live site, set indexable=True. On staging, silence this check."
     return [Warning("The policy has indexable=False, so every page is noindex.", hint, id="robots_middleware.W006")]
 
 
-def wired_hosts() -> Hosts[Engine]:
+def wired_hosts() -> Hosts:
     """For the tools, which must not vouch for a policy that no request meets."""
     for message in _check_middleware():
         if message.is_serious() and not message.is_silenced():
@@ -109,7 +108,7 @@ def _check_placeholder_domain(sites: list[SiteView]) -> Iterator[CheckMessage]:
     site_id = getattr(settings, "SITE_ID", None)
     if not site_id or not apps.is_installed("django.contrib.sites"):
         return
-    if any((site.settings.origin or "").endswith("://example.com") for site in sites):
+    if not sites or any((site.settings.origin or "").endswith("://example.com") for site in sites):
         return
     # Before the first `migrate` there is no table, and so nothing to warn about.
     with suppress(DatabaseError), closing_new_connections():

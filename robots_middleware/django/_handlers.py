@@ -12,7 +12,7 @@ from .._plumbing.waiting import Steps, run, run_async
 from . import _responses
 from ._project import DjangoFramework, project_hosts
 
-Finish = Callable[[HttpResponseBase], HttpResponseBase]
+Finish = Callable[[HttpResponseBase], Steps[HttpResponseBase]]
 # Run for each request. Its result is called with the response, and may replace that.
 Watcher = Callable[[HttpRequest], Steps[Finish]]
 
@@ -22,11 +22,11 @@ def _watch(handler: BaseHandler, watcher: Watcher) -> None:
 
     def watched(request: HttpRequest) -> HttpResponseBase:
         finish = run(watcher(request))
-        return finish(get_response(request))
+        return run(finish(get_response(request)))
 
     async def watched_async(request: HttpRequest) -> HttpResponseBase:
         finish = await run_async(watcher(request))
-        return finish(await get_response_async(request))
+        return await run_async(finish(await get_response_async(request)))
 
     vars(handler).update(get_response=watched, get_response_async=watched_async)
 
@@ -38,12 +38,14 @@ def tag_outer_responses(handler: BaseHandler, translate: Callable[[HttpRequest],
         chosen: list[Engine] = []
         native.META[SEEN_KEY] = chosen.append
         hosts = project_hosts()
-        if editor := hosts.by_host["*"].site.framework.editor:
+        if editor := hosts.framework.editor:
             yield from editor.catch_up(translate(native))
 
-        def finish(response: HttpResponseBase) -> HttpResponseBase:
+        def finish(response: HttpResponseBase) -> Steps[HttpResponseBase]:
             headers = _responses.headers_for_tagging(response)
-            tagged = tag_from_outside(hosts, translate(native), chosen, response.status_code, headers, TEXT_NAMES)
+            tagged = yield from tag_from_outside(
+                hosts, translate(native), chosen, response.status_code, headers, TEXT_NAMES
+            )
             return response if tagged is None else _responses.with_tags(response, tagged)
 
         return finish
@@ -61,12 +63,13 @@ class WrappedDjango(DjangoFramework):
     def _note_request(self, native: HttpRequest) -> Steps[Finish]:
         yield from ()
         request = serving.get()
-        if request is None or request.site.framework is not self:
-            return lambda response: response
-        request.matched = native
+        if request and request.site.framework is self:
+            request.matched = native
 
-        def note_answer(response: HttpResponseBase) -> HttpResponseBase:
-            request.answer = request.answer or response
+        def note_answer(response: HttpResponseBase) -> Steps[HttpResponseBase]:
+            yield from ()
+            if request and request.matched is native:
+                request.answer = request.answer or response
             return response
 
         return note_answer

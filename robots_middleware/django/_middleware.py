@@ -10,7 +10,7 @@ from django.core.exceptions import DisallowedHost
 from django.core.handlers.base import BaseHandler
 from django.http import HttpRequest, HttpResponseBase
 
-from .._engine.engine import TEXT_NAMES, Engine
+from .._engine.engine import TEXT_NAMES, Engine, Outcome
 from .._plumbing.environ import (
     connection_in,
     connection_in_scope,
@@ -98,7 +98,7 @@ class RobotsMiddleware:
             markcoroutinefunction(self)
         self.process_template_response = self._before_rendering_async if self._is_async else self._before_rendering
         # A mistaken ROBOTS_POLICY stops the server from starting.
-        if editor := project_hosts().by_host["*"].site.framework.editor:
+        if editor := project_hosts().framework.editor:
             editor.start()
         is_outermost = settings.MIDDLEWARE[:1] == ["robots_middleware.django.RobotsMiddleware"]
         if not is_outermost and (handler := calling_object(lambda caller: isinstance(caller, BaseHandler))):
@@ -107,8 +107,9 @@ class RobotsMiddleware:
     def __call__(self, native: HttpRequest) -> Any:
         if self._is_async:
             return self._call_async(native)
-        request, engine = _begin(native)
-        own = editor.decide(engine, request) if (editor := engine.site.framework.editor) else engine.decide(request)
+        request, hosts = _translate(native), project_hosts()
+        engine = hosts.only or hosts.at_hand(host := request.host()) or run(hosts.for_request(request, host))
+        own = _begin(request, engine)
         if own is not None and not isinstance(own, Response):
             own = run(own)
         token = serving.set(request)
@@ -126,11 +127,14 @@ class RobotsMiddleware:
             serving.reset(token)
 
     async def _call_async(self, native: HttpRequest) -> HttpResponseBase:
-        request, engine = _begin(native)
-        request.loop = engine.site.framework.loop = asyncio.get_running_loop()
+        request, hosts = _translate(native), project_hosts()
+        request.loop = hosts.framework.loop = asyncio.get_running_loop()
+        engine = (
+            hosts.only or hosts.at_hand(host := request.host()) or await run_async(hosts.for_request(request, host))
+        )
         token = None
         try:
-            own = editor.decide(engine, request) if (editor := engine.site.framework.editor) else engine.decide(request)
+            own = _begin(request, engine)
             if own is not None and not isinstance(own, Response):
                 own = await run_async(own)
             token = serving.set(request)
@@ -171,13 +175,11 @@ def _translate(native: HttpRequest) -> Request:
     return request
 
 
-def _begin(native: HttpRequest) -> tuple[Request, Engine]:
-    request, hosts = _translate(native), project_hosts()
-    engine = hosts.only or hosts.for_request(request)
+def _begin(request: Request, engine: Engine) -> Outcome:
     request.site = engine.site
-    if tell_outer_layer := native.META.setdefault(SEEN_KEY, None):
+    if tell_outer_layer := request.native.META.setdefault(SEEN_KEY, None):
         tell_outer_layer(engine)
-    return request, engine
+    return editor.decide(engine, request) if (editor := engine.site.framework.editor) else engine.decide(request)
 
 
 def _finish(engine: Engine, request: Request, response: HttpResponseBase) -> HttpResponseBase:

@@ -15,10 +15,9 @@ from django.urls import get_resolver, get_script_prefix, set_script_prefix
 from django.utils import translation
 from django.utils.module_loading import import_string
 
-from .._engine.engine import Engine
+from .._engine.hosts import Hosts
 from .._plumbing.errors import PolicyError
 from .._site.framework import Framework
-from .._site.hosts import Hosts
 from ..policy import Policy, attach
 from ._routes import all_routes
 from ._routing import DjangoRouting
@@ -33,7 +32,7 @@ EDITOR_APP = "robots_middleware.django.editor"
 
 
 @cache
-def project_hosts() -> Hosts[Engine]:
+def project_hosts() -> Hosts:
     policy = getattr(settings, "ROBOTS_POLICY", None)
     if isinstance(policy, str):
         try:

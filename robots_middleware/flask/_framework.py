@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from flask import Flask
 
+from .._engine.hosts import Hosts
 from .._protocols.outer_wsgi import OuterWsgi
 from .._site.framework import Framework
-from .._site.hosts import Hosts
 from ._routes import mounted_routes, routes_of
 from ._routing import AppViews, FlaskRouting
 
@@ -27,8 +27,9 @@ class FlaskFramework(Framework):
         self._flask, self._views, self._around = app, AppViews.of(app), around
         self.package = app.import_name.partition(".")[0]
 
-    def on_attached(self, hosts: Hosts[Any]) -> None:
-        if not self._around and hosts.any(lambda engine: engine.settings.tags_any_response):
+    def on_attached(self, hosts: Hosts) -> None:
+        may_tag = hosts.is_open_ended or any(engine.settings.tags_any_response for engine in hosts.by_host.values())
+        if may_tag and not self._around:
             self._flask.__class__ = _with_outer_layer(type(self._flask), hosts)
 
     def objects(self) -> object:
@@ -57,7 +58,7 @@ class FlaskFramework(Framework):
         return [self._flask.static_folder] if self._flask.static_folder and not self._flask.static_url_path else []
 
 
-def _with_outer_layer(app_class: Any, hosts: Hosts[Any]) -> type[Flask]:
+def _with_outer_layer(app_class: Any, hosts: Hosts) -> type[Flask]:
     """Middleware that is added later, as WhiteNoise's manual has it, answers some requests outside ours."""
 
     def __call__(app: Flask, environ: dict[str, Any], start_response: Any) -> Any:

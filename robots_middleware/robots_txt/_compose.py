@@ -34,6 +34,11 @@ def _check_part(part: object) -> Part:
     return part
 
 
+def content_of(part: Part) -> object:
+    """Equal for parts that say the same."""
+    return vars(part) if isinstance(part, Group) else (part._source, part._lines)
+
+
 def read_file(path: "os.PathLike[str] | str") -> RobotsTxt:
     try:
         with open(path, "rb") as file:

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from .._plumbing.urls import percent_encode
@@ -76,15 +77,21 @@ def kind_of(key: str) -> str:
 
 
 def read_lines(data: bytes) -> list[Line]:
-    lines = []
-    for number, raw in enumerate(data.removeprefix(codecs.BOM_UTF8).splitlines(), 1):
-        text, mark, comment = raw[:MAX_LINE_BYTES].decode("utf-8", "surrogateescape").partition("#")
-        text = text.strip(_SPACE)
-        key, colon, value = text.partition(":")
-        if not colon:
-            words = _TWO_WORDS.fullmatch(text)
-            key, value = words.groups() if words else ("", "")
-        key = key.strip(_SPACE)
-        kind = kind_of(key) if key else UNREADABLE if text else BLANK
-        lines.append(Line(number, kind, key, value.strip(_SPACE), text, (mark + comment).rstrip(_SPACE)))
-    return lines
+    lines = enumerate(data.removeprefix(codecs.BOM_UTF8).splitlines(), 1)
+    return [(_shared_line if number < 500 and len(raw) < 100 else _read_line)(number, raw) for number, raw in lines]
+
+
+def _read_line(number: int, raw: bytes) -> Line:
+    text, mark, comment = raw[:MAX_LINE_BYTES].decode("utf-8", "surrogateescape").partition("#")
+    text = text.strip(_SPACE)
+    key, colon, value = text.partition(":")
+    if not colon:
+        words = _TWO_WORDS.fullmatch(text)
+        key, value = words.groups() if words else ("", "")
+    key = key.strip(_SPACE)
+    kind = kind_of(key) if key else UNREADABLE if text else BLANK
+    return Line(number, kind, key, value.strip(_SPACE), text, (mark + comment).rstrip(_SPACE))
+
+
+# Tenants' files have most of their lines in common.
+_shared_line = lru_cache(maxsize=4096)(_read_line)

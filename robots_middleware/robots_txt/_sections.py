@@ -2,8 +2,9 @@
 
 import math
 import re
+import sys
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -55,6 +56,7 @@ class Block:
         self.delays: list[Line] = []
         # Lines that the protocol does not define, such as Content-Signal.
         self.fields: list[Line] = []
+        self.alone = (self,)
 
 
 class Section:
@@ -96,16 +98,20 @@ class Naming:
 
     def __init__(self, section_of: Callable[[tuple[Block, ...]], Section]) -> None:
         self._section_of = section_of
-        self.blocks: dict[str, dict[Block, None]] = {}
+        self.blocks: dict[str, Sequence[Block]] = {}
         self.delays: dict[str, float] = {}
         # Each name as the file first spells it.
         self.written: dict[str, str] = {}
         self._sections: dict[str, Section] = {}
 
     def add(self, name: str, block: Block, delay: float | None) -> None:
-        if key := name.lower():
-            self.written.setdefault(key, name)
-            self.blocks.setdefault(key, {})[block] = None
+        # The files of a thousand tenants give the same names, most of them once. So this takes little memory for each.
+        if key := sys.intern(name.lower()):
+            self.written.setdefault(key, sys.intern(name))
+            known = self.blocks.setdefault(key, block.alone)
+            if known[-1] is not block:
+                several = self.blocks[key] = known if isinstance(known, list) else list(known)
+                several.append(block)
             if delay:
                 self.delays.setdefault(key, delay)
 
@@ -141,23 +147,26 @@ class Sections:
             elif line.kind == OTHER and self.blocks:
                 self.blocks[-1].fields.append(line)
 
-        section_of = cache(lambda blocks: Section(blocks, routed))
+        self._section_of = cache(lambda blocks: Section(blocks, routed))
         # As a crawler reads them: up to the first odd character, and a name of several words also by its first.
-        self.by_token = Naming(section_of)
-        # As their author meant them. Only these can refuse a client that the catalogue does not know.
-        self.by_whole_name = Naming(section_of)
+        self.by_token = self._naming(lambda value: (name := name_in(value), name.partition(" ")[0].rstrip(".")))
+        self.everyone = self.by_token["*"]
+
+    @cached_property
+    def by_whole_name(self) -> Naming:
+        """As their author meant them. Only these can refuse a client that the catalogue does not know."""
+        return self._naming(lambda value: () if name_in(value) == "*" else (whole_name_in(value),))
+
+    def _naming(self, names_in: Callable[[str], Iterable[str]]) -> Naming:
+        naming = Naming(self._section_of)
         for block in self.blocks:
             delays = [(line.number, seconds) for line in block.delays if (seconds := delay_in(line))]
             for agent in block.agents:
                 # A delay is meant for the names above it, even where their group runs on into the next.
                 place = bisect_right(delays, (agent.number, math.inf))
-                delay = delays[place][1] if place < len(delays) else None
-                name = name_in(agent.value)
-                self.by_token.add(name, block, delay)
-                self.by_token.add(name.partition(" ")[0].rstrip("."), block, delay)
-                if name != "*":
-                    self.by_whole_name.add(whole_name_in(agent.value), block, delay)
-        self.everyone = self.by_token["*"]
+                for name in names_in(agent.value):
+                    naming.add(name, block, delays[place][1] if place < len(delays) else None)
+        return naming
 
 
 def delay_in(line: Line) -> float | None:

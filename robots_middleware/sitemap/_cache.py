@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from .._plumbing import clock
 from .._plumbing.errors import log
-from .._plumbing.reloading import GRACE, LONGEST_PAUSE, Loader, Progress
+from .._plumbing.reloading import GRACE, LONGEST_PAUSE, Loader, Progress, pause_after
 from .._plumbing.urls import UNKNOWN_ORIGIN
 from .._plumbing.waiting import Steps, Wait
 from .._site.matcher import ServedMatcher
@@ -15,7 +15,7 @@ from . import _stores
 from ._build import Builder
 from ._exclusion import exclusion, fingerprint, without_hidden
 from ._plan import SitemapPlan
-from ._renewal import Build, Renewal, pause_after
+from ._renewal import Build, Renewal
 from ._snapshot import File, Fingerprint, Snapshot
 from ._stored import StoredSitemap, warning_at_exit
 

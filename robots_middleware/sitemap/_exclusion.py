@@ -30,7 +30,7 @@ def fingerprint(plan: SitemapPlan, matcher: ServedMatcher) -> Fingerprint:
     tags += [(kind, [str(t) for mark in marks for t in mark.tags]) for kind, marks in _hiding_media_types(site).items()]
     tags += [(pattern, [EXPIRED]) for pattern, mark in site.settings.tags.by_pattern if has_expired(mark.tags)]
     tags += [(pattern, [BY_STAFF]) for pattern in matcher.hidden_patterns]
-    shape = [False, sorted(options._formats), options._max_urls, options._max_bytes]
+    shape = [False, sorted(options._formats), options._max_urls, options._max_bytes, *filter(None, [site.content])]
     routes = [
         (route.pattern, [str(tag) for mark in route.marks for tag in mark.tags], bool(route.listing))
         for route in table.routes

@@ -12,6 +12,7 @@ from .._plumbing import clock
 from .._plumbing.errors import log
 from .._plumbing.reloading import Reloading
 from .._plumbing.request import serving
+from .._plumbing.responses import digest
 from .._plumbing.waiting import PerProcess, Steps, is_on_a_loop
 from ._stores import Store
 
@@ -24,8 +25,9 @@ _PATIENCE = 0.3
 
 
 class SharedRefreshes(PerProcess):
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, tenant: str = "") -> None:
+        """With a `tenant`, a refresh is for that one alone."""
+        self._store, self._prefix = store, tenant and f"@{digest(tenant.encode())[:16]}."
         self._known: RefreshTimes = {}
         # This process's refreshes that the store does not have yet.
         self._untold: RefreshTimes = {}
@@ -37,6 +39,9 @@ class SharedRefreshes(PerProcess):
         self._lock = threading.Lock()
         # Whether a thread is waiting to write `_untold`, and so will take any mark that is added to it now.
         self._is_about_to_tell = False
+
+    def for_tenant(self, tenant: str) -> "SharedRefreshes":
+        return SharedRefreshes(self._store, tenant)
 
     def tell(self, names: Iterable[str]) -> None:
         self._untold.update(dict.fromkeys(names, clock.now()))
@@ -60,7 +65,7 @@ class SharedRefreshes(PerProcess):
 
     def _write_untold(self) -> None:
         for name, mark in list(self._untold.items()):
-            self._known[name] = self._store.note_refresh(name, mark)
+            self._known[name] = self._store.note_refresh(self._prefix + name, mark)
             if (newest := self._untold.pop(name)) != mark:
                 self._untold.setdefault(name, newest)
 
@@ -69,7 +74,10 @@ class SharedRefreshes(PerProcess):
         with self._lock, suppress(OSError):
             with suppress(OSError):
                 self._write_untold()
-            stored = self._store.refreshed(["", *names])
+            wanted = ["", *names]
+            found = self._store.refreshed({"", *(self._prefix + name for name in wanted)})
+            stored = {name: found[self._prefix + name] for name in wanted}
+            stored[""] = max(stored[""], found[""])
             if stored[""] != self._known.get("", 0):
                 self._heard_at = clock.steady()
             self._known |= stored

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from .._plumbing import clock
 from .._plumbing.errors import log
-from .._plumbing.reloading import FIRST_PAUSE, LONGEST_PAUSE, Progress
+from .._plumbing.reloading import Progress, pause_after
 from .._plumbing.sources import LoopClosed
 from .._plumbing.urls import UNKNOWN_ORIGIN
 from .._site.matcher import ServedMatcher
@@ -20,10 +20,6 @@ if TYPE_CHECKING:
 
 # A thread cannot be stopped, so each run that hangs keeps one. With this many, no source that hangs is run again.
 MOST_HUNG_RUNS = 3
-
-
-def pause_after(failures: int) -> float:
-    return float(min(FIRST_PAUSE * 2 ** min(failures - 1, 20), LONGEST_PAUSE))
 
 
 class Build(NamedTuple):

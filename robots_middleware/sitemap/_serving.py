@@ -3,7 +3,7 @@
 import math
 
 from .._plumbing import clock
-from .._plumbing.public_origin import is_upstream_name
+from .._plumbing.public_origin import public_origin
 from .._plumbing.reloading import LONGEST_PAUSE
 from .._plumbing.request import Request
 from .._plumbing.responses import Response, digest, negotiated_file, not_found, notice, unavailable
@@ -29,7 +29,9 @@ class SitemapServer:
         self._plan, self._site = plan, plan.site
         self._by_mount: dict[tuple[str, str], CachedSitemap] = {}
         self._asked_at: dict[tuple[str, str], float] = {}
-        self.watcher = ChangeWatcher(plan, self._sitemap_for) if plan.options._submit_changes else None
+        # It takes a thread, so a tenant has none.
+        is_watched = plan.options._submit_changes and not plan.site.owner
+        self.watcher = ChangeWatcher(plan, self._sitemap_for) if is_watched else None
 
     def _sitemap_for(self, mount: str, rules_host: str) -> CachedSitemap | None:
         """The sitemap for this prefix, or None if there are too many prefixes.
@@ -50,18 +52,20 @@ class SitemapServer:
         self._asked_at[key] = clock.steady()
         return sitemap
 
+    def size(self) -> int:
+        snapshots = (each.snapshot for each in list(self._by_mount.values()))
+        return sum(len(file.gzipped) for each in snapshots if each for file in each.files.values())
+
     def _is_full(self, mount: str) -> bool:
-        kept = dict(self._by_mount)
-        size = sum(len(f.gzipped) for each in kept.values() if each.snapshot for f in each.snapshot.files.values())
-        mounts = {known for known, _ in kept}
-        return mount not in mounts and (len(mounts) >= MAX_MOUNTS or size > MAX_BYTES)
+        mounts = {known for known, _ in list(self._by_mount)}
+        return mount not in mounts and (len(mounts) >= MAX_MOUNTS or self.size() > MAX_BYTES)
 
     def serve(self, request: Request, matcher: ServedMatcher) -> Steps[Response]:
         settings = self._site.settings
         borrowed_origin = None if settings.origin else request.origin()
         if not (settings.origin or borrowed_origin):
             return notice(request, 400, "The Host header is not valid.")
-        if borrowed_origin and is_upstream_name(request):
+        if borrowed_origin and not public_origin(request):
             return unavailable(request)
         sitemap = self._sitemap_for(request.mount, matcher.host)
         if sitemap is None:

@@ -25,7 +25,7 @@ def _name(*parts: str) -> str:
 class StoredSitemap:
     def __init__(self, store: Store, plan: SitemapPlan, mount: str, rules_host: str) -> None:
         self._store, self._plan = store, plan
-        self._site = plan.site.settings.origin or "", plan.site.host_key, mount
+        self._site = plan.site.settings.origin or "", plan.site.owner or plan.site.host_key, mount
         self._identity = *self._site, rules_host
         # The stamp of what was last read, and the fingerprint that it was then held against.
         self._last_read: tuple[object, Fingerprint | None] = None, None

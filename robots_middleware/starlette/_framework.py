@@ -35,7 +35,9 @@ class StarletteFramework(Framework):
             return
         # Starlette's error page is always made outside us, and so is whatever middleware was added later.
         is_outermost = all("policy" in each.kwargs for each in self._builder.user_middleware[:1])
-        if hosts.any(lambda e: not e.settings.indexable or (e.settings.tags_any_response and not is_outermost)):
+        settings = [engine.settings for engine in hosts.by_host.values()]
+        may_tag = hosts.is_open_ended or any(each.tags_any_response for each in settings)
+        if (may_tag and not is_outermost) or not all(each.indexable for each in settings):
             on_assignment(self._builder, "middleware_stack", lambda stack: stack and OuterAsgi(stack, hosts))
 
     def objects(self) -> object:

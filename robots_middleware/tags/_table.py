@@ -5,8 +5,9 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 
-from .._plumbing.errors import PolicyError
+from .._plumbing.errors import PolicyError, log
 from .._plumbing.patterns import PatternIndex, check_pattern, normalize_pattern, routed_spellings
+from .._plumbing.sharing import shared
 from .._plumbing.urls import PLAIN_CHARACTERS
 from ._decorators import make_tags
 from ._marks import Level, Mark, Marks
@@ -72,6 +73,15 @@ class TagTable:
         ]
         return regex, [(), *by_prefix]
 
+    def check_prefix(self, mount: str) -> None:
+        """Patterns are matched against the public path, which is easily forgotten."""
+        for pattern, mark in self.by_pattern:
+            start = pattern.partition("*")[0].partition("?")[0].removesuffix("$")
+            if not (start.startswith(f"{mount}/") or f"{mount}/".startswith(start)):
+                log.warning(
+                    "%s matches nothing under %.200s, where the app is served. Put that before it.", mark.source, mount
+                )
+
     def for_target(self, target: str) -> Marks:
         """From the shortest pattern to the longest."""
         found = self._matches(target)
@@ -88,3 +98,9 @@ class TagTable:
         media_type = content_type.partition(";")[0].strip().lower()
         family = self.by_media_type.get(media_type.partition("/")[0] + "/*", ())
         return family + self.by_media_type.get(media_type, ())
+
+
+def tag_table(table: object) -> TagTable:
+    if isinstance(table, Mapping) and all(isinstance(value, str | list | tuple) for value in table.values()):
+        return shared((TagTable, repr(list(table.items()))), lambda: TagTable(table))
+    return TagTable(table)

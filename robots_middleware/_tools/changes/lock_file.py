@@ -6,13 +6,13 @@ from typing import Any
 
 from ..._plumbing.errors import PolicyError
 from ..._plumbing.files import write_whole
-from ..._site.hosts import check_host_key
+from ..._site.host_keys import check_host_key
 from ...bots._catalogue import Bot, Entry, Proof
 from ...tags._directives import parse
 from .description import Code, Description, Enforcement
 from .routes import MarkedRoute
 
-# Format 2 added "costly". In format 3, its budget may be null, and "view_tags" is new.
+# Format 2 added "costly". In format 3, its budget may be null, "view_tags" is new, and the host "*" may be absent.
 FORMAT_VERSION = 3
 DEFAULT_NAME = "robots.lock"
 MAX_BYTES = 50_000_000
@@ -125,7 +125,9 @@ def read(path: Path) -> Sites:
         if _typed(data["format"], int) > FORMAT_VERSION:
             raise NewerLock(f"{path} is of format {data['format']}, from a later release; upgrade robots-middleware")
         sites = {check_host_key(key): _from_data(site) for key, site in data["hosts"].items()}
-        return {**sites, "*": sites["*"]}
+        if not sites:
+            raise ValueError("it holds no host")
+        return sites
     except NewerLock:
         raise
     except OSError as error:

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..._plumbing.errors import PolicyError
 from ..._plumbing.urls import host_of, normal_target, split_url
-from ..._site.hosts import most_specific
+from ..._site.host_keys import check_host_key, most_specific
 from ..._site.matcher import Matcher
 from ...robots_txt._document import is_oversized, why_unreadable
 from ...tags._merge import is_noindex
@@ -42,13 +42,20 @@ class Side:
         else:
             self.target = open_target(given, host=host, mount=mount)
 
-    def describe(self, *, live: bool) -> None:
+    @property
+    def has_tenants(self) -> bool:
+        return isinstance(self.target, AppTarget) and self.target.hosts.is_open_ended
+
+    def describe(self, hosts: Sequence[str], *, live: bool) -> None:
         """With `live`, an app's rules are those in force now. Otherwise they lack the editor's text."""
         target = self.target
         if isinstance(target, FileTarget):
             self.sites = {"*": self._describe_file(target)}
         elif target:
-            self._views = target.views_by_key()
+            if self.has_tenants:
+                self._start()
+            is_by_host = hosts[1:] or (hosts and self.has_tenants)
+            self._views = {host: target.view_on(host) for host in hosts} if is_by_host else target.views_by_key()
             if target.lacks_app:
                 self._note(f"{target.lacks_app}.")
             for key, view in self._views.items():
@@ -90,7 +97,9 @@ class Side:
         return target.origin + target.mount if isinstance(target, FileTarget) and target.origin else None
 
     def key_for(self, host: str) -> str:
-        return most_specific({key: key for key in self.sites}, "https", host) or "*"
+        if (key := most_specific({key: key for key in self.sites}, "https", host) or "*") not in self.sites:
+            raise PolicyError(f"the lock holds only {', '.join(self.sites):.300}; name one of them with --host")
+        return key
 
     def urls(self, key: str) -> list[str] | None:
         """All that its sources give, hidden or not, or those that a running site lists. None without a sitemap."""
@@ -106,10 +115,11 @@ class Side:
             return None
 
 
-def lock(given: Any, path: Path, note: Note, *, host: str = "", mount: str = "") -> None:
-    side = Side(given, note, host=host, mount=mount)
+def lock(given: Any, path: Path, note: Note, *, hosts: Sequence[str] = (), mount: str = "") -> None:
+    hosts = [check_host_key(host) for host in hosts]
+    side = Side(given, note, host=hosts[0] if hosts else "", mount=mount)
     try:
-        side.describe(live=False)
+        side.describe(hosts, live=False)
     finally:
         side.close()
     lock_file.write(path, side.sites)
@@ -135,8 +145,12 @@ def diff(
         raise PolicyError("--url names a page of a running site, so one side must be a site's URL")
     changes: list[Change] = []
     try:
+        # A lock of some hosts says which to ask about, and so does a running site.
+        locked = [*(key for side in (old, new) if "*" not in side.sites for key in side.sites)]
+        running = [host_of(url).partition("/")[0] for side in (old, new) if (url := side.base_url)]
+        named = [check_host_key(host)] if host else running or locked
         for side in (old, new):
-            side.describe(live=bool(old.target and new.target))
+            side.describe(named if side.has_tenants or locked else [], live=bool(old.target and new.target))
         pairs = dict(_pairs(old, new, host, note))
         for (old_key, new_key), label in pairs.items():
             found = compare(old.sites[old_key], new.sites[new_key], note, old.base_url or new.base_url, to_ask)
@@ -145,7 +159,9 @@ def diff(
                 offered = new.urls(new_key) or old.urls(old_key)
                 listed = offered and listed_by_either(offered, old.sites[old_key], new.sites[new_key])
             found = found if listed is None else with_counts(found, listed)
-            changes += [change._replace(host=label if len(pairs) > 1 else None) for change in found]
+            changes += [
+                change._replace(host=label if len(pairs) > 1 or "*" not in new.sites else None) for change in found
+            ]
     finally:
         old.close()
         new.close()
@@ -161,7 +177,10 @@ def _pairs(old: Side, new: Side, host: str, note: Note) -> Iterator[tuple[tuple[
             if side.target.origin is None and len(old.sites) + len(new.sites) > 2:
                 note("A plain robots.txt was compared with the policy for '*'. Choose another with --host.")
             host = host_of(side.target.origin or "") or "*"
-    keys = dict.fromkeys([*old.sites, *new.sites])
+    partial = [side for side in (old, new) if "*" not in side.sites]
+    keys = dict.fromkeys(partial[0].sites if partial else [*old.sites, *new.sites])
+    if partial and not host:
+        note(f"Only these hosts were compared: {', '.join(keys):.300}.")
     # One side may tell hosts apart by name and the other by port.
     ports = {key.rpartition(":")[2] for key in keys if key.rpartition(":")[2].isdigit()}
     mixed = [

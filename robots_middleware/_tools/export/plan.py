@@ -49,7 +49,7 @@ def make_plan(target: AppTarget, note: Callable[[str], object], *, backtracks: b
 
 def _hosts(target: AppTarget, note: Callable[[str], object]) -> Iterator[tuple[str, SiteView]]:
     """An expression for scheme and host, and the site that it selects, from the most specific to any host."""
-    editor = target.hosts.by_host["*"].site.framework.editor
+    editor = target.hosts.framework.editor
     keys = [*target.hosts.by_host, *(filter(None, editor.load().by_key) if editor else ())]
     parts = [(key, split_host(key.removeprefix("*."))) for key in keys if not target.host]
     names = {"*." * key.startswith("*.") + split[0] for key, split in parts if split}

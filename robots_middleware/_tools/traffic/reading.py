@@ -76,6 +76,8 @@ class Reading:
             found.append(
                 f"{unknown:,} of {counted(tally.requests + self.unreadable, 'line')} could not be read. {remedy}"
             )
+        if tally.of_other_hosts:
+            found.append(f"Other hosts had {counted(tally.of_other_hosts, 'request')}, which the report leaves out.")
         if tally.without_host:
             found.append(
                 f"The app has a policy for each host, and the log names none in {counted(tally.without_host, 'line')}. "

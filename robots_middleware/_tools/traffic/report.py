@@ -107,7 +107,7 @@ def make_report(
 
 def _host_of(target: AppTarget, engine: Engine) -> str | None:
     keys = [key for key, each in target.hosts.by_host.items() if each is engine]
-    return None if target.hosts.only else "any other host" if keys == ["*"] else keys[keys[0] == "*"]
+    return None if target.hosts.only or not keys else "any other host" if keys == ["*"] else keys[keys[0] == "*"]
 
 
 def _site_actions(

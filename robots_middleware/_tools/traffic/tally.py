@@ -2,14 +2,14 @@
 
 import itertools
 from collections import Counter, defaultdict
-from functools import lru_cache
+from functools import cache, lru_cache
 from operator import itemgetter, not_
 from typing import NamedTuple
 
 from ..._engine.engine import Engine
 from ..._plumbing.request import MAX_USER_AGENT
 from ..._plumbing.simulated_request import SimulatedRequest
-from ..._plumbing.urls import is_plain_path, routed, target_of
+from ..._plumbing.urls import is_plain_path, routed, split_host, target_of
 from ..._site.group_match import GroupMatch, Why, judge
 from ..._site.matcher import Matcher
 from ...bots._catalogue import Bot, catalogue
@@ -57,7 +57,7 @@ class Tally:
     def __init__(self, target: AppTarget, ledger: Ledger, *, since: float, until: float, verify: bool) -> None:
         self.bots: dict[str, BotTally] = {}
         self.others = Cost()
-        self.requests = self.outside_period = self.empty_user_agents = self.without_host = 0
+        self.requests = self.outside_period = self.empty_user_agents = self.without_host = self.of_other_hosts = 0
         self.has_queries = False
         self.timeline = Timeline()
         self.areas: dict[Engine, Areas] = {}
@@ -76,6 +76,8 @@ class Tally:
         self._forgotten = bytearray(_FORGOTTEN_BITS // 8)
 
     def add(self, read: list[Entry]) -> None:
+        if self._target.hosts.is_open_ended:
+            read = self._of_the_named_host(read)
         entries, times = read, list(map(_TIME, read))
         if times and not (self._since <= min(times) and max(times) < self._until):
             entries = [entry for entry in read if self._since <= entry[0] < self._until]
@@ -101,6 +103,14 @@ class Tally:
         for kind, of_kind in by_kind.items():
             self._add_to_areas(of_kind, kind)
 
+    def _of_the_named_host(self, read: list[Entry]) -> list[Entry]:
+        """A report is about one tenant."""
+        name = cache(lambda host: (split_host(host) or ("",))[0])
+        wanted = name(self._target.view().host)
+        kept = [entry for entry in read if not entry[7] or name(entry[7]) == wanted]
+        self.of_other_hosts += len(read) - len(kept)
+        return kept
+
     def _add_to_areas(self, entries: list[Entry], kind: str) -> None:
         by_host: dict[str | None, list[Entry]] = defaultdict(list)
         if self._target.hosts.only:
@@ -110,7 +120,7 @@ class Tally:
                 by_host[entry[7]].append(entry)
             self.without_host += 0 if self._has_one_site else len(by_host.get(None, ()))
         for host, on_host in by_host.items():
-            engine = self._target.hosts.choose("https", host or self._target.host)
+            engine = self._target.choose("https", host or self._target.host)
             if engine not in self.areas:
                 self.areas[engine] = Areas(self._ledger, engine.settings.costly)
             self.areas[engine].add(on_host, kind)

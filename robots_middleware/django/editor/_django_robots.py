@@ -10,7 +10,7 @@ from django.db import connection, transaction
 from ..._plumbing.errors import PolicyError
 from ..._plumbing.patterns import check_pattern
 from ..._plumbing.urls import split_url
-from ..._site.hosts import check_host_key
+from ..._site.host_keys import check_host_key
 from ...robots_txt._compose import compose
 from ...robots_txt._group import Group
 from ...robots_txt._sections import name_in

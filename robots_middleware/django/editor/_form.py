@@ -7,7 +7,7 @@ from django.db import IntegrityError, router, transaction
 
 from ..._plumbing.errors import PolicyError
 from ..._plumbing.responses import digest
-from ..._site.hosts import check_host_key
+from ..._site.host_keys import check_host_key
 from ...robots_txt._lines import MAX_FILE_BYTES
 from ._choices import CHOICES, Content
 from ._hidden_lines import HiddenLine, read_typed

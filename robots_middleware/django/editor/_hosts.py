@@ -5,7 +5,7 @@ from django.http.request import split_domain_port, validate_host
 
 from ..._plumbing.errors import closest
 from ..._plumbing.urls import host_of
-from ..._site.hosts import keys_for
+from ..._site.host_keys import keys_for
 from .._project import project_hosts
 
 

@@ -17,10 +17,10 @@ from ..._plumbing.reloading import Reloading
 from ..._plumbing.request import Request
 from ..._plumbing.responses import Response, unavailable
 from ..._plumbing.waiting import Steps, run
-from ..._site.hosts import keys_for, most_specific
+from ..._site.host_keys import keys_for, most_specific
 from ..._site.matcher import Edits
 from ..._site.rules import RULES_PATIENCE
-from ...bots._identify import identify
+from ...bots._identify import identify, lists_pages
 from ...robots_txt._compose import Part
 from ...robots_txt._document import named
 from ...tags._hidden import HiddenPages
@@ -33,8 +33,6 @@ from ._hidden_lines import HiddenLine, read_stored
 SECONDS = 5
 # A worker that is in use reads the table again at this part of that time, so that no request waits for it.
 _EARLY = 0.8
-# The bots that list pages, and so must never get a hidden one without its tag.
-_INDEXING_PURPOSES = ("search", "ai-search")
 
 
 class Texts:
@@ -127,7 +125,7 @@ class SavedEdits:
 
     def _decide_later(self, engine: Engine, request: Request) -> Steps[Response | None]:
         yield from self.catch_up(request)
-        if self.texts.loaded is None and _lists_pages(request) and engine.settings.indexable:
+        if self.texts.loaded is None and lists_pages(request.user_agent) and engine.settings.indexable:
             # Any page may be a hidden one. robots.txt answers 503 as well for now, so it would not crawl anyway.
             return unavailable(request)
         outcome = engine.decide(request)
@@ -151,12 +149,13 @@ class SavedEdits:
         elif is_fresh or request.method() not in ("GET", "HEAD"):
             self.texts.renew(self.load)
             return None
-        return RULES_PATIENCE if _lists_pages(request) else FIRST_RULES_PATIENCE if client and client.is_bot else 0
-
-
-def _lists_pages(request: Request) -> bool:
-    client = identify(request.user_agent)
-    return bool(client and client.entry and client.entry.bot.purpose in _INDEXING_PURPOSES)
+        return (
+            RULES_PATIENCE
+            if lists_pages(request.user_agent)
+            else FIRST_RULES_PATIENCE
+            if client and client.is_bot
+            else 0
+        )
 
 
 def load_texts(*, may_be_unmigrated: bool = False) -> Texts:
@@ -181,7 +180,7 @@ def load_texts(*, may_be_unmigrated: bool = False) -> Texts:
 
 def on_change(using: str, **signal: Any) -> None:
     with suppress(PolicyError):
-        if editor := project_hosts().by_host["*"].site.framework.editor:
+        if editor := project_hosts().framework.editor:
             # A TestCase never commits, so the copy is dropped now as well.
             editor.saved_at = clock.steady()
 

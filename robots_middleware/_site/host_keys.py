@@ -1,11 +1,9 @@
-"""Chooses among the sites of a mapping of host to policy."""
+"""The keys of a mapping by host, and which of them a host matches."""
 
-from collections.abc import Callable, Iterator, Mapping
-from functools import lru_cache
-from typing import Generic, TypeVar
+from collections.abc import Iterator, Mapping
+from typing import TypeVar
 
 from .._plumbing.errors import PolicyError
-from .._plumbing.request import Request
 from .._plumbing.urls import DEFAULT_PORTS, ascii_host, split_host
 
 T = TypeVar("T")
@@ -36,25 +34,3 @@ def keys_for(scheme: str, host: str) -> Iterator[str]:
 
 def most_specific(by_host: Mapping[str, T], scheme: str, host: str) -> T | None:
     return next((by_host[key] for key in keys_for(scheme, host) if key in by_host), None)
-
-
-class Hosts(Generic[T]):
-    def __init__(self, by_host: Mapping[str, T]) -> None:
-        if "*" not in by_host:
-            raise PolicyError("policy: a mapping of hosts needs the key '*', for every other host")
-        self.by_host = by_host
-        # Set if there is nothing to choose.
-        self.only = by_host["*"] if len(by_host) == 1 else None
-        self._choose: Callable[[str, str], T | None] = lru_cache(maxsize=1024)(
-            lambda scheme, host: most_specific(by_host, scheme, host)
-        )
-
-    def any(self, test: Callable[[T], object]) -> bool:
-        return any(map(test, self.by_host.values()))
-
-    def for_request(self, request: Request) -> T:
-        return self.choose(request.scheme(), request.host())
-
-    def choose(self, scheme: str, host: str) -> T:
-        # No valid host is this long, and the cache must not hold what a client may send.
-        return self._choose(scheme, host[:300]) or self.by_host["*"]

@@ -1,0 +1,1 @@
+"""A policy for each host, from a function. Loaded only with `PerHost`."""
