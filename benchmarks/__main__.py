@@ -8,6 +8,7 @@ import sys
 SPEED = (
     "per_request",
     "tenants",
+    "signatures",
     "django_robots_txt",
     "sitemaps",
     "million_rows",

@@ -69,7 +69,7 @@ class Policy:
         return self
 
     def explain(self, url: str, user_agent: str) -> "Decision":
-        """What happens to a GET of this URL or path. `user_agent` is a whole User-Agent, or a bot's name."""
+        """What happens to a GET of this URL or path. `user_agent` is a User-Agent, a bot's name or a signer."""
         decisions, tags = [], []
         for engine in list(self._engines) or [Engine(self._settings, NoApp())]:
             request = engine.site.simulate(url, user_agent or "")

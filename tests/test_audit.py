@@ -69,6 +69,8 @@ def test_a_correct_file_has_no_findings(in_file, text):
         (f"{STAR}Disallow: /\nUser-agent: Googlebot\nAllow: /", "engine-blocked", 2),
         ("User-agent: bingbot\nCrawl-delay: 5\n\nUser-agent: BadBot\nDisallow: /x", "groups-fused", 2),
         (f"{STAR}Disallow: /admin\nUser-agent: Googlebot\nAllow: /", "group-escapes", 3),
+        (f"{STAR}Allow: /\n\n{STAR}Disallow: /", "disallow-void", 5),
+        ("User-agent: GPTBot\nDisallow: /\nAllow: /*", "disallow-void", 2),
         (f"{STAR}Disallow: /*.css$", "assets-blocked", 2),
         (f"{STAR}Disallow: /static/", "assets-blocked", 2),
         (f"{STAR}Disalow: /a", "misspelt-key", 2),

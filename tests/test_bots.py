@@ -125,12 +125,35 @@ def test_no_person_counts_as_a_bot():
     assert [agent for agent in people() if identify(agent) and identify(agent).is_bot] == []
 
 
+REASONS = tomllib.loads((ROOT / "robots_middleware/bots/catalogue.toml").read_text("utf-8"))["not-ai"]
+IN_SETS, EXPLAINED = set(map(str.lower, bots.AI)), set(map(str.lower, REASONS))
+
+
+def name_of(listed):
+    """The words that a pattern of crawler-user-agents starts with."""
+    return re.match(r"[\w .-]*", re.sub(r"\[(\w)\w\]", r"\1", listed["pattern"]).replace("\\.", "."))[0].strip().lower()
+
+
+def bots_in(listed):
+    return {client.bot for client in map(identify, listed["instances"]) if client and client.entry}
+
+
 def test_every_listed_ai_client_is_in_a_set_or_has_a_reason(data):
-    reasons = tomllib.loads((ROOT / "robots_middleware/bots/catalogue.toml").read_text("utf-8"))["not-ai"]
     rows = (data / "ai-bots.tsv").read_text("utf-8").splitlines()[1:]
     names = {re.sub(r"[ /][\d.]+$", "", row.split("\t")[0]).lower() for row in rows}
-    in_sets, explained = set(map(str.lower, bots.AI)), set(map(str.lower, reasons))
-    assert (names - in_sets, in_sets & explained) == (explained, set())
+    assert (names - IN_SETS - EXPLAINED, IN_SETS & EXPLAINED) == (set(), set())
+
+
+def test_every_ai_crawler_in_crawler_user_agents_is_catalogued_or_has_a_reason():
+    listed = [entry for entry in CRAWLER_USER_AGENTS_DATA if "ai-crawler" in entry["tags"]]
+    assert len(listed) > 50
+    assert {name_of(entry) for entry in listed if not bots_in(entry)} - IN_SETS - EXPLAINED == set()
+
+
+def test_a_catalogued_bot_is_known_by_its_real_user_agent():
+    listed = [entry for entry in CRAWLER_USER_AGENTS_DATA if name_of(entry) in catalogue() and entry["instances"]]
+    assert len(listed) > 100
+    assert [name_of(entry) for entry in listed if not bots_in(entry)] == []
 
 
 def test_the_ai_sets_catch_more_real_ai_bots_than_a_public_list(data):

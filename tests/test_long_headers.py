@@ -22,6 +22,7 @@ STARTS = {
     "host": ["", "a."],
     "if-none-match": ['"'],
     "referer": ["http://", "http://site.test/", "http://\xe9"],
+    "signature-agent": ["", 'a="https://', "https://a"],
     "user-agent": ["", "Mozilla/5.0 (Android", "Bot "],
     **{name: [""] for name in ("hx-request", "turbo-frame", "x-requested-with", "sec-fetch-dest", "sec-fetch-site")},
     **{name: [""] for name in ("forwarded", "via", "x-real-ip")},

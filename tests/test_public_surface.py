@@ -37,8 +37,9 @@ SIGNATURES = {
     "News": "(*, title, publication_name, language, publication_date)",
     "in_sitemap": "(view=None, /, *, lastmod=None, changefreq=None, priority=None, params=None)",
     "submit_urls": "(policy, urls, *, mount='', endpoint='https://api.indexnow.org/indexnow')",
-    "Enforce": "(*, report_only=False, status=403, exempt=(), verify=False, throttle=False, on_decision=None)",
-    "Verify": "(*, resolver=None, lists=None, timeout=1.0)",
+    "Enforce": "(*, report_only=False, status=403, message=None, exempt=(), verify=False, throttle=False, "
+    "on_decision=None)",
+    "Verify": "(*, resolver=None, lists=None, keys=None, timeout=1.0)",
     "Costly": "(paths, *, budget=None, disallow=True, skip=None, page=None, report_only=False)",
     "with_query": "(path, *names, more_than=None)",
     "current_bot": "()",
@@ -92,7 +93,7 @@ def test_names_and_signatures():
     assert offered == METHODS - {"flask.Robots.init_app"}
     assert Decision._fields == ("allowed", "refused", "rule", "bot", "tags", "reason", "path", "costly")
     assert " ".join(Visit._fields) == (
-        "time seconds bot user_agent address host method path status bytes allowed rule refused reason"
+        "time seconds bot user_agent address host method path status bytes allowed rule refused reason signer"
     )
     assert attributes(Bot("name")) - attributes("name") == {"token", "operator", "purpose", "verified"}
 

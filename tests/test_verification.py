@@ -134,6 +134,13 @@ def test_published_lists(site, resolver, monkeypatch):
         assert outcome(client, STRANGER, GPTBOT) == "None"
 
 
+def test_a_second_hand_proof_confirms_and_never_disproves(resolver):
+    with stand_in(lambda path, body: (200, {}, LIST)) as operator:
+        client = Client(wsgi(verifying(resolver, lists={"KimiBot": operator.url}), [WHO], None))
+        eventually(lambda: outcome(client, "20.171.206.7", "KimiBot/1.0") == "True")
+        assert [outcome(client, STRANGER, agent) for agent in ("KimiBot/1.0", "PetalBot")] == ["None"] * 2
+
+
 @pytest.mark.parametrize(
     "answer",
     [(500, {}, LIST), (302, {"Location": "/b"}, b""), (200, {}, b"<html>"), (200, {}, b'{"prefixes": []}')],

@@ -28,7 +28,7 @@ def test_what_a_visit_holds(site, visits):
     assert (visit.seconds > 0, visit.bot.operator) == (True, "OpenAI")
     assert visit[2:] == (
         *("GPTBot", GPTBOT, "203.0.113.9", "site.test", "GET", "/m/a%20b?x=1"),
-        *(200, 4, False, "Disallow: /", False, None),
+        *(200, 4, False, "Disallow: /", False, None, None),
     )
 
 

@@ -11,7 +11,7 @@ from .._site.group_match import Verdict, judge
 from .._site.matcher import ServedMatcher
 from .._site.site import Site
 from ..bots._catalogue import catalogue
-from ..bots._identify import Client, identify
+from ..bots._identify import Client, identify, name_given
 from ..bots._options import Decision, Reason
 from ..bots._roles import Role, role_of
 from ..tags._marks import Marks
@@ -47,7 +47,7 @@ class BotCheck:
             matcher = self._site.fixed_rules
             if matcher and self._only_refuses:
                 # Most bots' requests are simply allowed, and nobody wants to hear of them.
-                group = matcher.group_for(request.user_agent)
+                group = matcher.group_for(request.claim)
                 if not group.binding or group.section.allows(request.target()):
                     request.bot = group.bot
                     return None
@@ -87,10 +87,10 @@ class BotCheck:
 
     def _judge(self, request: Request, matcher: ServedMatcher) -> tuple[Verdict, bool]:
         """The rules' verdict, and whether this client can be refused at this path at all."""
-        verdict = judge(matcher.group_for(request.user_agent), request.target(), request.method())
-        request.bot = verdict.group_match.bot if self._enforcer else None
+        verdict = judge(matcher.group_for(request.claim), request.target(), request.method())
+        request.bot = self._enforcer and (verdict.group_match.bot or self._enforcer.signer_with_keys(request))
         if verdict.breach and matcher.stated is not matcher and not _is_held_to_costly_rules(request):
-            stated = judge(matcher.stated.group_for(request.user_agent), request.target(), request.method())
+            stated = judge(matcher.stated.group_for(request.claim), request.target(), request.method())
             verdict = verdict._replace(breach=stated.breach)
         return verdict, bool(request.bot) and not self._is_exempt(request, matcher)
 
@@ -110,7 +110,7 @@ class BotCheck:
                 marks = self._site.marks_for(request, "", self._site.routing.route_marks(request))
                 enforcer.tell(self._decision(request, verdict, reason, marks))
         if visit:
-            seen = self._visitor(request.user_agent, request.bot or (verdict and verdict.group_match.bot))
+            seen = self._visitor(request.claim, request.bot or (verdict and verdict.group_match.bot))
             visit.bot, visit.verdict, visit.reason, visit.refused = seen and seen.bot, verdict, reason, bool(refusal)
             if seen or reason:
                 request.visit = visit
@@ -124,13 +124,13 @@ class BotCheck:
                 request.visit = self._new_visit(request, on_visit)
                 request.at_end(request.visit.report)
                 if matcher := self._site.fixed_rules:
-                    request.visit.verdict = judge(matcher.group_for(request.user_agent), request.target())
+                    request.visit.verdict = judge(matcher.group_for(request.claim), request.target())
             request.visit.reason, request.visit.refused = "costly", refused
 
     def explain(self, request: Request, matcher: ServedMatcher) -> Decision:
         """What `check` would decide, short of verifying or throttling, which need a real client."""
         verdict, is_held = self._judge(request, matcher)
-        request.bot = verdict.group_match.bot
+        request.bot = verdict.group_match.bot or name_given(request.claim)
         marks = self._site.marks_expected(request, matcher)
         return self._decision(request, verdict, "disallowed" if is_held and verdict.breach else None, marks)
 

@@ -128,7 +128,7 @@ class CostlyCheck:
     def _check_search_engine(self, request: Request, place: Place) -> Steps[Response | None]:
         """A 429 would slow its crawl of the whole host. It may still hold yesterday's robots.txt, so it gets some."""
         matcher = yield from self._site.rules(request, FIRST_RULES_PATIENCE)
-        if matcher is None or judge(matcher.group_for(request.user_agent), request.target()).allowed:
+        if matcher is None or judge(matcher.group_for(request.claim), request.target()).allowed:
             return None
         if not self._turns_away((yield from self._admit_when_not_held(request, place)), request):
             return None

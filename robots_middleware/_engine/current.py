@@ -2,7 +2,7 @@
 
 from .._plumbing.request import serving
 from ..bots._catalogue import Bot
-from ..bots._identify import identify
+from ..bots._identify import name_given
 from ..tags._merge import meta_tags
 
 
@@ -26,5 +26,4 @@ def current_bot() -> Bot | None:
     """The bot that made the current request, or None for a person or a client that we cannot name."""
     if (request := serving.get()) is None:
         return None
-    client = identify(request.user_agent)
-    return request.bot or (client.entry.bot if client and client.entry else None)
+    return request.bot or name_given(request.claim)

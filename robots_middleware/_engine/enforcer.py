@@ -7,6 +7,7 @@ from .._plumbing.errors import log
 from .._plumbing.request import Request
 from .._plumbing.responses import Response, notice
 from .._plumbing.sharing import shared
+from .._plumbing.signer import name_of, signer_in
 from .._plumbing.waiting import Steps
 from .._site.group_match import Verdict, delay_for, is_held
 from ..bots._catalogue import Bot, catalogue
@@ -39,6 +40,11 @@ class Enforcer:
             self._throttle = Throttle(redis)
         self.may_wait = bool(self._verifier or self._throttle)
 
+    def signer_with_keys(self, request: Request) -> Bot | None:
+        """The owner has named a signer by giving its keys, even if no group does."""
+        verify, signer = self.options._verify, signer_in(request.claim)
+        return Bot(name_of(signer)) if verify and signer in verify._keys else None
+
     def examine(self, request: Request, verdict: Verdict, host_key: str) -> Steps[tuple[Reason | None, int]]:
         """For a request that the rules allow: the reason to refuse it all the same, if any, and the seconds to wait."""
         bot: Bot = request.bot
@@ -58,7 +64,7 @@ class Enforcer:
     def _allowance(self, request: Request, bot: Bot, host_key: str) -> str:
         name = f"{self._site_name}|{host_key}|{bot.lower()}"
         entry = catalogue().get(bot.lower())
-        if self._verifier and entry and entry.proof and not bot.verified:
+        if self._verifier and entry and (entry.proof or entry.signers) and not bot.verified:
             # It may be an impostor that could not be exposed, so it must not spend the real bot's allowance.
             return f"{name}|{zlib.crc32(request.client_address().encode(errors='replace')) % _ADDRESS_LOTS}"
         return name
@@ -80,4 +86,4 @@ class Enforcer:
             return None
         if wait:
             return notice(request, 429, MESSAGES[reason], ("Retry-After", str(wait)))
-        return notice(request, self.options._status, MESSAGES[reason])
+        return notice(request, self.options._status, self.options._message or MESSAGES[reason])

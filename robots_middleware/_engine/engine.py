@@ -56,7 +56,7 @@ class Engine:
         self._tags, self.route_marks = settings.tags, framework.routing.route_marks
         self._identify = self.bots.identify if settings.enforcer or settings.on_visit else None
         # An adapter may skip `decide`, which would have nothing to do, for an ordinary request. That is one from a
-        # client in `browsers`, with no query or prefix, whose path this matches. The match tells the path's marks.
+        # client in `browsers`, with no signer, query or prefix, whose path this matches. The match tells its marks.
         self.match_ordinary_path = _unless_own_file(settings.tags.simple_path).fullmatch
         self.path_marks = settings.tags.simple_path_marks
         self.browsers = set() if settings.costly or settings.tags.by_media_type else _BROWSERS[bool(self._identify)]
@@ -93,7 +93,7 @@ class Engine:
             costly.take_press_from_url(request)
         # 2. A bot may be refused.
         identify = self._identify
-        client = identify(request.user_agent) if identify and not bot_is_admitted else None
+        client = identify(request.claim) if identify and not bot_is_admitted else None
         if client and (refusal := self.bots.check(request, client)):
             return refusal if isinstance(refusal, Response) else self._decide_after(refusal, request)
         # 3. The path may be one of our own files.

@@ -10,6 +10,7 @@ from .._plumbing import clock
 from .._plumbing.errors import log
 from .._plumbing.request import Request
 from .._plumbing.response_end import ResponseEnd
+from .._plumbing.signer import signer_in
 from .._site.group_match import Verdict
 from ..bots._catalogue import Bot
 from ..bots._options import Reason
@@ -36,6 +37,8 @@ class Visit(NamedTuple):
     rule: str | None
     refused: bool
     reason: Reason | None
+    # The host in its Signature-Agent header. A client chooses it, so it is not safe as a label.
+    signer: str | None = None
 
 
 def log_visit(visit: Visit) -> None:
@@ -54,6 +57,7 @@ class PendingVisit:
         self._began, self._time = clock.monotonic(), clock.now()
         # Read now, since the app may change them.
         self._sent = request.user_agent, request.client_address(), request.host(), request.method(), request.target()
+        self._signer = signer_in(request.claim) or None
         self.bot: Bot | None = None
         self.verdict: Verdict | None = None
         self.reason: Reason | None = None
@@ -73,6 +77,7 @@ class PendingVisit:
             verdict.statement if verdict else None,
             self.refused,
             self.reason,
+            self._signer,
         )
         try:
             self._on_visit(visit)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from .lazy import lazy
 from .response_end import ResponseEnd
+from .signer import claim_of
 from .urls import encode_path, is_plain_path, make_origin, normalize
 
 if TYPE_CHECKING:
@@ -65,6 +66,11 @@ class Request:
         # Each is None unless something waits for the response to start, or to end.
         self.on_start: Callable[[], object] | None = None
         self.end: ResponseEnd | None = None
+
+    @lazy
+    def claim(self) -> str:
+        """Who the client says that it is: its User-Agent, and its signer if it has one."""
+        return claim_of(self.user_agent, self.header("signature-agent"))
 
     @lazy
     def mount(self) -> str:

@@ -4,6 +4,8 @@ A path that its group leaves open counts as consent to training on it.
 """
 
 TRAINING_SIGNAL = "__usage_ai-training"
+# Their operators are reported to apply it to them, unless a group names them.
+READERS = frozenset({"ClaudeBot", "Google-Extended"})
 
 
 class _InASet(str):

@@ -144,20 +144,22 @@ class AsgiMiddleware:
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._pass_on(scope, receive, send)
-        user_agent = host = b""
+        user_agent = host = signer = b""
         for name, value in scope["headers"]:
             # Repeated headers are joined, as a WSGI server joins them.
             if name == b"user-agent":
                 user_agent = user_agent + b"," + value if user_agent else value
             elif name == b"host":
                 host = host + b"," + value if host else value
+            elif name == b"signature-agent":
+                signer = signer or value
         hosts = self._robots_hosts
         engine = hosts.only or hosts.at_hand(host)
         if (
             engine
             and self._takes_short_path
             and user_agent in engine.browsers
-            and not (scope.get("query_string") or scope.get("root_path") or SEEN_KEY in scope)
+            and not (signer or scope.get("query_string") or scope.get("root_path") or SEEN_KEY in scope)
             and (path := engine.match_ordinary_path(scope["path"]))
         ):
             ordinary, scope[SEEN_KEY] = _OrdinaryRequest(), None  # type: ignore[call-arg]

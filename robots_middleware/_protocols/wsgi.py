@@ -91,6 +91,7 @@ class WsgiMiddleware:
         path = (
             engine
             and user_agent in engine.browsers
+            and "HTTP_SIGNATURE_AGENT" not in environ
             and not (environ.get("QUERY_STRING") or environ.get("SCRIPT_NAME") or SEEN_KEY in environ)
             and engine.match_ordinary_path(environ.get("PATH_INFO", ""))
         )

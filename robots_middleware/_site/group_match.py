@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from enum import StrEnum
 from typing import NamedTuple
 
+from .._plumbing.signer import name_of
 from ..bots import _long_tail
 from ..bots._catalogue import CRAWLER_PURPOSES, Bot, Entry, catalogue
 from ..bots._identify import ROLES, Client, Kind, identify
@@ -41,18 +42,37 @@ def _group_match(
     return GroupMatch(bot, why, groups.written.get(name), groups[name], groups.delays.get(name), binding, doubts)
 
 
-def match_group(user_agent: str, sections: Sections, long_tail: bool) -> GroupMatch:
+def match_group(claim: str, sections: Sections, long_tail: bool) -> GroupMatch:
     """With `long_tail`, crawlers that the catalogue does not know are recognised too, and held to `*`."""
+    user_agent, _, signer = claim.partition("\n")
+    match, client = _match_user_agent(user_agent, sections, long_tail), identify(claim)
+    if not (signer and client) or match.why == Why.NAMED:
+        return match
+    entry = client.entry
+    if entry and entry.bot.lower() in sections.by_token:
+        return match_entry(entry, sections)
+    # Its host goes on naming a signer once the catalogue has it. Public lists write "ChatGPT Agent".
+    for name in name_of(signer), *([entry.bot.lower().replace("-", " ")] if entry else ()):
+        if name in sections.by_whole_name and name not in PLATFORM_WORDS:
+            return _match_name(name, entry.bot if entry else Bot(name), sections, is_crawler=False)
+    return match_entry(entry, sections) if entry and not match.binding else match
+
+
+def _match_name(name: str, bot: Bot, sections: Sections, *, is_crawler: bool) -> GroupMatch:
+    doubts = [sections.by_token[name]] if name in sections.by_token else []
+    if sections.as_written and not is_crawler:
+        doubts.append(sections.as_written.by_whole_name[name])
+    return _group_match(bot, Why.NAMED, sections.by_whole_name, name, True, *doubts)
+
+
+def _match_user_agent(user_agent: str, sections: Sections, long_tail: bool) -> GroupMatch:
     client, groups = identify(user_agent), sections.by_token
     if client and client.entry:
         return match_entry(client.entry, sections)
     crawler = _long_tail.crawler(user_agent) if client and client.may_crawl and long_tail else None
     if client and (name := _own_name_in(sections.by_whole_name, client, is_crawler=bool(crawler))):
         bot = Bot(sections.by_whole_name.written[name], None, crawler and crawler.purpose)
-        doubts = [groups[name]] if name in groups else []
-        if sections.as_written and not crawler:
-            doubts.append(sections.as_written.by_whole_name[name])
-        return _group_match(bot, Why.NAMED, sections.by_whole_name, name, True, *doubts)
+        return _match_name(name, bot, sections, is_crawler=bool(crawler))
     if crawler is None:
         return _group_match(None, Why.STAR, groups, "*")
     # We do not know an uncatalogued crawler's token. "coccocbot-image" may well obey a "coccocbot" group.

@@ -40,7 +40,7 @@ class Matcher:
 
     @lazy
     def group_for(self) -> Callable[[str], "GroupMatch"]:
-        """From a User-Agent to the group that it obeys. Each is worked out once."""
+        """From a client's claim to the group that it obeys. Each is worked out once."""
         return lru_cache(maxsize=1024)(partial(match_group, sections=self.sections, long_tail=self._long_tail))
 
     def search_sections(self) -> Iterator[Section]:

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from .._plumbing.request import Request
+from .._plumbing.signer import typed_claim
 from .._plumbing.simulated_request import SimulatedRequest
 from .._plumbing.urls import host_of, split_url
 from .._plumbing.waiting import Steps
@@ -66,4 +67,6 @@ class Site:
     def simulate(self, url: str, user_agent: str = "", mount: str = "", host: str = "") -> Request:
         """The GET request that a server would hand us for this URL."""
         origin = (split_url(url) or (self.settings.origin or "",))[0]
-        return SimulatedRequest(url, user_agent, mount, host or host_of(origin))
+        request = SimulatedRequest(url, user_agent, mount, host or host_of(origin))
+        request.claim = typed_claim(request.user_agent)
+        return request

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from .._plumbing.signer import typed_claim
 from .._site.group_match import Why, judge, match_token
 from .._site.matcher import Matcher
 from ..robots_txt._sections import name_in
@@ -72,7 +73,7 @@ def sample(pattern: str) -> str:
 
 
 def explain_rules(rules: Matcher, url: str, target: str, agent: str) -> Explanation:
-    group_match = rules.group_for(agent)
+    group_match = rules.group_for(typed_claim(agent))
     if group_match.bot is None and name_in(agent) == agent and agent.lower() in rules.sections.by_token:
         # Given as a bare name, even a word such as "Pinterest" means the crawler.
         group_match = match_token(agent.lower(), rules.sections)

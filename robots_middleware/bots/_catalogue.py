@@ -37,6 +37,7 @@ class Proof(NamedTuple):
     domains: tuple[str, ...] = ()
     doubtful: tuple[str, ...] = ()
     list: str | None = None
+    only_confirms: bool = False
 
 
 class Entry(NamedTuple):
@@ -49,6 +50,9 @@ class Entry(NamedTuple):
     control_only: bool = False
     sent_as: str | None = None
     proof: Proof | None = None
+    signers: tuple[str, ...] = ()
+    also: tuple[str, ...] = ()
+    in_browser: bool = False
 
 
 def _tuples(fields: dict[str, Any]) -> dict[str, Any]:
@@ -73,6 +77,17 @@ def catalogue() -> dict[str, Entry]:
             proof = proofs[fields.pop("proof")] if "proof" in fields else None
             entries[token.lower()] = Entry(bot, proof=proof, **fields)
     return entries
+
+
+@cache
+def by_name_sent() -> dict[str, Entry]:
+    """By each lower-case name that stands for a bot in a User-Agent."""
+    return {name: entry for key, entry in catalogue().items() for name in (key, *entry.also)}
+
+
+@cache
+def by_signer() -> dict[str, Entry]:
+    return {signer: entry for entry in catalogue().values() for signer in entry.signers}
 
 
 @cache

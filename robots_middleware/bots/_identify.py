@@ -1,4 +1,4 @@
-"""Who a client is, going by its User-Agent alone. The rules play no part."""
+"""Who a client is, going by what it claims. The rules play no part."""
 
 import re
 import string
@@ -6,7 +6,8 @@ from enum import StrEnum
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from ._catalogue import CRAWLER_PURPOSES, Bot, Entry, catalogue, peoples_names, tools
+from .._plumbing.signer import name_of
+from ._catalogue import CRAWLER_PURPOSES, Bot, Entry, by_name_sent, by_signer, peoples_names, tools
 from ._user_agent import BOT_WORD, BROWSER_STARTS, Parts, take_apart
 
 _WORD_CHARACTERS = (string.ascii_lowercase + string.digits + "_.-").encode()
@@ -34,6 +35,8 @@ class Kind(StrEnum):
     UNDECLARED = "undeclared"
     # It gives a name, and runs on a person's phone or computer.
     APP = "app"
+    # It gives a signer that the catalogue does not have.
+    SIGNER = "signer"
 
 
 class Client(NamedTuple):
@@ -61,14 +64,22 @@ def _split(text: str) -> list[bytes]:
 def _known_by_first_word() -> dict[bytes, list[str]]:
     """The names of bots and tools. Of two that start alike, the longer comes first."""
     names: dict[bytes, list[str]] = {}
-    for name in sorted([*catalogue(), *tools()], key=len, reverse=True):
+    for name in sorted([*by_name_sent(), *tools()], key=len, reverse=True):
         names.setdefault(_split(name)[0], []).append(name)
     return names
 
 
 @lru_cache(maxsize=2048)
-def identify(user_agent: str) -> Client | None:
+def identify(claim: str) -> Client | None:
     """None for a browser, and for no User-Agent at all."""
+    user_agent, _, signer = claim.partition("\n")
+    if signer:
+        # One signer may have several bots, so a catalogued name says more.
+        if (client := identify(user_agent)) and client.entry:
+            return client
+        if entry := by_signer().get(signer):
+            return Client(Kind.CATALOGUED, (entry.bot,), entry.bot, entry)
+        return Client(Kind.SIGNER, (name_of(signer),))
     text = user_agent.lower().lstrip(" '\"")
     browser_shaped = text.startswith(BROWSER_STARTS)
     # Nearly every browser is cleared here, without being taken apart.
@@ -92,13 +103,15 @@ def _examine(text: str, parts: Parts, browser_shaped: bool) -> Client | None:
     on_device = on_phone or (not says_compatible and (browser_shaped or bool(COMPUTER.search(text))))
 
     known = _catalogued_name(parts.text)
-    entry = catalogue().get(known)
+    entry = by_name_sent().get(known)
     if entry and entry.bot.purpose in CRAWLER_PURPOSES and NOT_CRAWLING.search(parts.text.replace(known, "")):
         # Feed readers and monitors add a crawler's name to their own, to be let in where it is.
         parts = parts._replace(introduced=[name for name in parts.introduced if known not in name.lower()])
     elif entry:
         # A name that is an ordinary word needs more than its presence: Daum is an app too.
-        is_person = known.isalpha() and ((in_app and not parts.contacts) or (on_device and not hints_at_bot))
+        is_expected = entry.in_browser and not on_phone and known in map(str.lower, parts.products)
+        is_doubtful = on_device and not (hints_at_bot or is_expected or known.endswith("preview"))
+        is_person = known.isalpha() and ((in_app and not parts.contacts) or is_doubtful)
         return None if is_person else Client(Kind.CATALOGUED, (entry.bot,), entry.bot, entry)
 
     leading = [parts.leading] if parts.leading else []
@@ -134,7 +147,7 @@ def _catalogued_name(text: str) -> str:
     words = [word.strip(b".") for word in _split(text)]
     for place, word in enumerate(words):
         for name in _known_by_first_word().get(word, ()):
-            if name in catalogue() and words[place : place + name.count(" ") + 1] == name.encode().split():
+            if name in by_name_sent() and words[place : place + name.count(" ") + 1] == name.encode().split():
                 return name
     return ""
 
@@ -148,6 +161,14 @@ def _tool(parts: Parts) -> Bot | None:
         # A scripted browser puts its name where a person's browser has its own.
         own = parts.introduced + ([] if _BROWSER_NAME.search(parts.text) else parts.products[:1])
     return next((tools()[name.lower()] for name in own if name.lower() in tools()), None)
+
+
+def name_given(claim: str) -> Bot | None:
+    """The name of a catalogued bot or of a signer, whatever the rules are."""
+    client = identify(claim)
+    if client and client.kind == Kind.SIGNER:
+        return Bot(client.names[0])
+    return client.entry.bot if client and client.entry else None
 
 
 def lists_pages(user_agent: str) -> bool:

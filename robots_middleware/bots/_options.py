@@ -1,7 +1,7 @@
 """The settings for refusing, verifying and throttling bots, and the decision that they lead to."""
 
 import ipaddress
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from .._plumbing.errors import (
@@ -15,6 +15,7 @@ from .._plumbing.errors import (
     suggest,
 )
 from .._plumbing.patterns import check_pattern, normalize_pattern, routed_spellings
+from .._plumbing.signer import first_member
 from .._plumbing.urls import split_host, split_url
 from ._catalogue import Bot, catalogue
 
@@ -45,25 +46,41 @@ class Verify:
     """Options for `Enforce(verify=...)`.
 
     `resolver` is a DNS server's address, with a port if it is not 53. `lists` maps a bot's name to a URL that
-    replaces its operator's address list. `timeout` is the longest that a request waits, in seconds.
+    replaces its operator's address list, and `keys` maps a signer's origin to the URL of its keys. `timeout` is the
+    longest that a request waits, in seconds.
     """
 
     def __init__(
-        self, *, resolver: str | None = None, lists: Mapping[str, str] | None = None, timeout: float = 1.0
+        self,
+        *,
+        resolver: str | None = None,
+        lists: Mapping[str, str] | None = None,
+        keys: Mapping[str, str] | None = None,
+        timeout: float = 1.0,
     ) -> None:
         require_extra("dns", "verify", "verify")
+        require_extra("http_message_signatures", "verify", "verify")
         self._resolver = None if resolver is None else _check_resolver(resolver)
         self._timeout = check_number(timeout, "timeout", 0.01, 10)
-        if not isinstance(lists, Mapping | None):
-            raise PolicyError(f"lists: expected a mapping of a bot's name to a URL, not {lists!r}")
         listed = [entry.bot for entry in catalogue().values() if entry.proof and entry.proof.list]
-        self._lists = {}
-        for token, url in (lists or {}).items():
-            if str(token).lower() not in map(str.lower, listed):
-                raise PolicyError(f"lists: {token!r} is not verified by a list; {suggest(str(token), listed)}")
-            if not isinstance(url, str) or not split_url(url):
-                raise PolicyError(f"lists[{token!r}]: expected an http or https URL, not {url!r}")
+        self._lists, self._keys = {}, {}
+        for token, url in _check_urls(lists, "lists", "a bot's name"):
+            if token.lower() not in map(str.lower, listed):
+                raise PolicyError(f"lists: {token!r} is not verified by a list; {suggest(token, listed)}")
             self._lists[token.lower()] = url
+        for origin, url in _check_urls(keys, "keys", "a signer's origin"):
+            if not (signer := first_member(origin)[1]):
+                raise PolicyError(f"keys: expected a signer's origin such as 'https://agent.example', not {origin!r}")
+            self._keys[signer] = url
+
+
+def _check_urls(urls: object, argument: str, key_kind: str) -> Iterator[tuple[str, str]]:
+    if not isinstance(urls, Mapping | None):
+        raise PolicyError(f"{argument}: expected a mapping of {key_kind} to a URL, not {urls!r}")
+    for key, url in (urls or {}).items():
+        if not isinstance(url, str) or not split_url(url):
+            raise PolicyError(f"{argument}[{key!r}]: expected an http or https URL, not {url!r}")
+        yield str(key), url
 
 
 def _check_resolver(resolver: object) -> tuple[str, int]:
@@ -82,6 +99,7 @@ class Enforce:
         *,
         report_only: bool = False,
         status: int = 403,
+        message: str | None = None,
         exempt: str | Iterable[str] = (),
         verify: bool | Verify = False,
         throttle: bool = False,
@@ -89,6 +107,9 @@ class Enforce:
     ) -> None:
         self._report_only = check_bool(report_only, "report_only")
         self._status = check_int(status, "status", 400, 599)
+        if message is not None and not (isinstance(message, str) and message.strip()):
+            raise PolicyError(f"message: expected the text of a refusal, not {message!r}")
+        self._message = message and message.encode(errors="replace").decode().removesuffix("\n")
         patterns = [normalize_pattern(check_pattern(pattern, "exempt")) for pattern in as_strings(exempt, "exempt")]
         self._exempt_patterns = sorted({s for pattern in patterns for s in routed_spellings(pattern, generous=True)})
         self._verify = verify if isinstance(verify, Verify) else Verify() if check_bool(verify, "verify") else None

@@ -11,7 +11,7 @@ from ._visitors import visitor
 
 
 class Role(Enum):
-    # A person's, or a scraper's that says the same.
+    # A person's, an agent's that browses for one, or a scraper's that says the same.
     BROWSER = "browser"
     SEARCH_ENGINE = "search engine"
     # It cannot press a button, and does not crawl: an app, a link preview, a feed reader, a monitor. Or it checks ads.
@@ -42,6 +42,8 @@ def role_of(user_agent: str) -> Role:
         return Role.BROWSER
     if client and client.entry:
         bot = client.entry.bot
+        if client.entry.in_browser and bot.purpose == "ai-assistant":
+            return Role.BROWSER
         if bot.purpose in _SERVICE_PURPOSES or bot.operator == "Google":
             return Role.SERVICE
         return Role.SEARCH_ENGINE if bot.purpose == "search" else Role.PROGRAM

@@ -15,8 +15,9 @@ from .._plumbing.fetch import fetch
 from .._plumbing.reloading import Reloading
 from .._plumbing.request import Request
 from .._plumbing.waiting import PerProcess, Steps, Wait, start
-from ._catalogue import Bot, catalogue
+from ._catalogue import Bot, Proof, catalogue
 from ._options import Verify
+from ._signatures import Signatures
 
 if TYPE_CHECKING:
     from .._plumbing.redis import SharedRedis
@@ -44,6 +45,7 @@ class Verifier(PerProcess):
     def __init__(self, options: Verify, redis: "SharedRedis | None") -> None:
         self._options = options
         self._redis = redis
+        self._signatures = Signatures(options._keys)
         proofs = {name: entry.proof for name, entry in catalogue().items() if entry.proof}
         self._domains = {domain for proof in proofs.values() for domain in proof.domains + proof.doubtful}
         self._list_urls = {name: options._lists.get(name, p.list) for name, p in proofs.items() if p.list}
@@ -60,10 +62,16 @@ class Verifier(PerProcess):
 
     def check(self, bot: Bot, request: Request, patience: float = 0) -> Steps[bool | None]:
         """`patience` is how long to wait for an address list that has not been fetched yet."""
+        if (yield from self._signatures.prove(bot, request)):
+            return True
         entry = catalogue().get(bot.lower())
         if entry is None or entry.proof is None or (address := _own_address(request)) is None:
             return None
-        if entry.proof.list:
+        is_real = yield from self._check_address(bot, entry.proof, address, patience)
+        return None if is_real is False and entry.proof.only_confirms else is_real
+
+    def _check_address(self, bot: Bot, proof: Proof, address: Address, patience: float) -> Steps[bool | None]:
+        if proof.list:
             return (yield from self._check_list(self._list_urls[bot.lower()], address, patience))
         lookup = self._look_up(address)
         if lookup is None:
@@ -71,7 +79,7 @@ class Verifier(PerProcess):
         if not lookup.domain.done():
             yield Wait(lookup.domain, lookup.started + self._options._timeout - clock.monotonic())
         domain = lookup.domain.result() if lookup.domain.done() else None
-        return None if domain is None or domain in entry.proof.doubtful else domain in entry.proof.domains
+        return None if domain is None or domain in proof.doubtful else domain in proof.domains
 
     def _check_list(self, url: str, address: Address, patience: float) -> Steps[bool | None]:
         published = self._lists[url]

@@ -14,15 +14,15 @@ class Visitor(NamedTuple):
     name: str
 
 
-def visitor(user_agent: str, named: Bot | None) -> Visitor | None:
+def visitor(claim: str, named: Bot | None) -> Visitor | None:
     """None for a person. `named` is the bot that the rules took the client for, if any."""
-    client = identify(user_agent)
+    client = identify(claim)
     if client is None:
         return None
     if client.bot:
         # Only `named` knows whether the bot was verified.
         return Visitor(named if client.entry and named else client.bot, client.bot)
-    crawler = _long_tail.crawler(user_agent) if client.may_crawl else None
+    crawler = _long_tail.crawler(claim) if client.may_crawl else None
     if not (client.is_bot or crawler or (named and client.kind != Kind.APP)):
         return None
     return Visitor(named or crawler, next(iter(client.names), crawler or "(no name)"))

@@ -28,7 +28,7 @@ from ._output import Output
 MAJOR_BOTS = (
     *("Googlebot", "bingbot", "Applebot", "DuckDuckBot", "YandexBot", "Baiduspider", "Yeti"),
     *("GPTBot", "ClaudeBot", "Google-Extended", "CCBot", "OAI-SearchBot", "Claude-SearchBot", "PerplexityBot"),
-    "ChatGPT-User",
+    *("ChatGPT-User", "ChatGPT-Agent"),
 )
 
 
@@ -214,10 +214,12 @@ def bots(options: Namespace, output: Output) -> int:
         traits = {
             "ignores_star": entry.ignores_star,
             "control_only": entry.control_only,
-            "verifiable": bool(entry.proof),
+            "verifiable": bool(entry.proof or entry.signers),
         }
-        data.append({"token": bot, "operator": bot.operator, "purpose": bot.purpose, "fallback": fallback, **traits})
-        notes = [f"falls back to {name}" for name in fallback]
+        origins = [f"https://{signer}" for signer in entry.signers]
+        names = {"token": bot, "operator": bot.operator, "purpose": bot.purpose}
+        data.append({**names, "fallback": fallback, "signers": origins, **traits})
+        notes = [f"falls back to {name}" for name in fallback] + [f"signs as {origin}" for origin in origins]
         notes += [name.replace("_star", " *").replace("_", " ") for name, holds in traits.items() if holds]
         rows.append([bot, bot.operator or "", bot.purpose or "", ", ".join(notes)])
     output.data(data)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from .._plumbing.errors import PolicyError, as_strings, check_bool, check_number
 from .._plumbing.patterns import CONTROL_CHARACTER, check_pattern
-from .._plumbing.training_signal import TRAINING_SIGNAL, came_from_a_set
+from .._plumbing.training_signal import READERS, TRAINING_SIGNAL, came_from_a_set
 from ._lines import ALLOW, DISALLOW, OTHER, kind_of
 from ._sections import specificity
 
@@ -34,6 +34,9 @@ class Group:
         names = as_strings(agents, "agents")
         self._agents = list(dict.fromkeys(map(_check_agent, names)))
         self._has_signal_from_a_set = any(map(came_from_a_set, names))
+        if self._has_signal_from_a_set and self._agents[1:] and not READERS.issubset(names):
+            # A crawler was taken out of the set to be let in, and the signal would keep it out.
+            self._agents.remove(TRAINING_SIGNAL)
         if not self._agents:
             raise PolicyError("agents: a group needs at least one name; use '*' for every crawler")
         self._rules = [

@@ -37,6 +37,9 @@ OUR_OWN = [
     _android("SM-S921N; wv", "NAVER(inapp; search; 2000; 12.14.1)"),
     _android("SM-S921N; wv", "DaumApps/8.2.0 DaumDevice/mobile"),
     _android("V2309A; wv", "baiduboxapp/15.1.0.10"),
+    *("qodercli/0.1.20", "GitHubCopilotChat/0.33.1", "GrokAppAndroid/1.1.2 (Pixel 9; Android 15)", "Snap/13.1"),
+    f"{_WINDOWS} Devin/1.2.0 Chrome/138.0.7204.100 Electron/37.3.1 Safari/537.36",
+    f"{_IPHONE} Mobile/15E148 Hunyuan/2.40 newsai/3.0",
     "Dalvik/2.1.0 (Linux; U; Android 14; Pixel 9 Build/AD1A)",
 ]
 

@@ -11,6 +11,7 @@ KINDS = {
     "site-closed": (ERROR, "Remove the rule or the tag. For a staging site, use Policy(indexable=False) instead."),
     "engine-blocked": (WARNING, "Remove the rule or the tag, unless you mean to leave that search engine."),
     "groups-fused": (ERROR, "End the first group with a rule line; an empty 'Disallow:' will do."),
+    "disallow-void": (ERROR, "Remove one of the two. A CDN may be adding the Allow to your file; see its settings."),
     "group-escapes": (
         WARNING,
         "A named group replaces '*'. Repeat those rules in it; in code, Group(inherit=True) does.",

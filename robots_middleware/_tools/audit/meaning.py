@@ -8,6 +8,7 @@ from ..._plumbing.urls import normal_target
 from ..._site.matcher import Matcher
 from ...bots._catalogue import CRAWLER_PURPOSES, catalogue, peoples_names
 from ...bots._user_agent import BROWSER_STARTS, PLATFORM_WORDS
+from ...robots_txt._group import is_everything
 from ...robots_txt._lines import ALLOW, DISALLOW
 from ...robots_txt._sections import Section, name_in, whole_name_in
 from ..explanation import sample
@@ -57,9 +58,21 @@ def check_meaning(
         yield from _check_engines(rules, source)
         yield from _check_assets(section_of(rules, "Googlebot"), source, assets)
     yield from _check_escapes(rules, source, note)
+    yield from _check_closures(rules, source)
     yield from _check_consent(rules, source)
     yield from _check_names(rules, source)
     yield from _check_services(rules, source) if live else ()
+
+
+def _check_closures(rules: Matcher, source: str) -> Iterator[Finding]:
+    for block in rules.sections.blocks:
+        closing = next((line for line in block.rules if line.kind == DISALLOW and is_everything(line.value)), None)
+        for name in filter(None, (name_in(line.value) for line in block.agents)) if closing else ():
+            if closing and (rule := rules.sections.by_token[name.lower()].winner(ANY_PAGE)) and rule.allow:
+                winner = f"{quoted(rule.line)} on line {rule.line.number}"
+                message = f"{quoted(closing)} is void for '{name:.60}': {winner} is for it too, and Allow wins a tie."
+                yield Finding("disallow-void", source, message, closing.number)
+                break
 
 
 def _check_consent(rules: Matcher, source: str) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ from .change import OTHERS, Change, Gravity
 from .crawling import GroupMatches, crawl_changes, line_changes
 from .description import Code, Description
 from .live import LiveSite
-from .refusals import newly_verified, refusal_changes
+from .refusals import catalogue_changes, refusal_changes
 from .tagging import Tagger, tag_changes
 from .witnesses import OutOfSteps, StepLimit
 
@@ -113,7 +113,7 @@ def _setting_changes(old_code: Code, new_code: Code) -> Iterator[Change]:
                 after[name],
             )
     if old_code.enforcement and new_code.enforcement:
-        yield from newly_verified(old_code.enforcement, new_code.enforcement)
+        yield from catalogue_changes(old_code.enforcement, new_code.enforcement)
 
 
 def _settings(code: Code) -> dict[str, object]:

@@ -94,6 +94,7 @@ def _habits(entry: Entry) -> str:
         str(entry.bot.purpose),
         *(f"fallback={name}" for name in entry.fallback),
         *(f"maybe={name}" for name in entry.maybe),
+        *(f"signer={host}" for host in entry.signers),
     ]
     habits += ["ignores_star"] * entry.ignores_star + ["control_only"] * entry.control_only
     return ", ".join(habits + [f"sent_as={entry.sent_as}"] * bool(entry.sent_as) + ["verifiable"] * bool(entry.proof))
@@ -114,6 +115,7 @@ def _entry(token: str, text: str) -> Entry:
         *flags,
         next(iter(values("sent_as")), None),
         proof,
+        values("signer"),
     )
 
 

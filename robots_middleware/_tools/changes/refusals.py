@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ..._plumbing.patterns import PatternIndex
 from ..._site.exemptions import exempt_patterns
 from ..._site.group_match import match_entry
+from ...bots._catalogue import Entry
 from ...bots._user_agent import PLATFORM_WORDS
 from ...robots_txt._document import RobotsTxt
 from .change import OTHERS, Change, Gravity, in_words, includes_search
@@ -121,10 +122,15 @@ def _intersections(shapes: Iterable[str], each_of: Sequence[Patterns], budget: S
             yield from _intersections(narrowed([shape], pattern, budget), each_of[1:], budget)
 
 
-def newly_verified(old: Enforcement, new: Enforcement) -> Iterator[Change]:
-    """With `verify`, an upgrade that can verify another bot refuses its impostors."""
-    before, after = ({entry.bot.token for entry in side.bots.values() if entry.proof} for side in (old, new))
-    for bots, is_new in ((sorted(after - before), True), (sorted(before - after), False)):
-        if bots and old.options["verify"] and new.options["verify"]:
-            summary = f"{in_words(bots, 'is', 'are')} {'now' if is_new else 'no longer'} verified"
-            yield Change("setting", Gravity.OTHER_BOTS, summary, bots, None, not is_new, is_new)
+def catalogue_changes(old: Enforcement, new: Enforcement) -> Iterator[Change]:
+    """An upgrade may learn to verify a bot, or to know it by a signer. Either can change who is refused."""
+    verifies = old.options["verify"] and new.options["verify"]
+    for is_new, side, other in (True, new, old), (False, old, new):
+        both = [(entry, other.bots.get(key) or Entry(entry.bot)) for key, entry in sorted(side.bots.items())]
+        for kind, trait, bots in (
+            ("setting", "verified", [a.bot.token for a, b in both if verifies and a.proof and not b.proof]),
+            ("refusal", "known by a signer", [a.bot.token for a, b in both if set(a.signers) - set(b.signers)]),
+        ):
+            if bots:
+                summary = f"{in_words(bots, 'is', 'are')} {'now' if is_new else 'no longer'} {trait}"
+                yield Change(kind, Gravity.OTHER_BOTS, summary, bots, None, not is_new, is_new)

@@ -96,5 +96,8 @@ def _left_to_the_app(view: SiteView, where: str, *, refuses: bool) -> Iterator[s
         return
     if settings.on_visit or enforcer.options._on_decision:
         yield "What the server refuses never reaches on_visit or on_decision. It is in the server's log."
+    if enforcer.options._message:
+        yield "The server's refusals have the standard text, and not your message."
+    yield "The server does not read Signature-Agent. It leaves signed agents to the app, so they can fetch its files."
     yield from left_to_the_middleware(view.matcher.stated)
     yield "A URL with //, .. or needless escapes is left to the middleware."

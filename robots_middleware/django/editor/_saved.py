@@ -141,7 +141,7 @@ class SavedEdits:
         is_fresh = self.texts.fresh(self.saved_at)
         if is_fresh and loaded and clock.steady() - loaded.finished < _EARLY * SECONDS:
             return None
-        client = identify(request.user_agent)
+        client = identify(request.claim)
         if in_transaction():
             # Only a TestCase has one open here, and no other thread sees its rows. It may be counting its queries.
             if is_fresh or (not client and (loaded.started if loaded else 0) >= self.saved_at):
