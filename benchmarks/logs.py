@@ -1,7 +1,10 @@
 """The traffic report beside GoAccess, and its memory on a log in which nearly everything is new."""
 
+import gzip
 import json
+import os
 import random
+import re
 import subprocess
 import sys
 import tempfile
@@ -55,6 +58,16 @@ def lines(count, share_of_bots, *, ever_new):
         yield f'{address} - - [{stamp}] "GET {path} HTTP/1.1" {answer} "{referer}" "{agent}"\n'
 
 
+def real_lines(count):
+    """A real log, again and again. Each round is on a later day, and has other URLs and addresses."""
+    real = gzip.decompress((Path(os.environ["ROBOTS_TEST_DATA"]) / "access.log.gz").read_bytes()).decode().splitlines()
+    for number in range(count):
+        turn, line = number // len(real), real[number % len(real)]
+        line = re.sub(r'("[A-Z]+ [^ ?]*?)((?:\.\w+)?[ ?])', rf"\g<1>-{turn}\2", line, count=1) if turn else line
+        day = time.strftime("%d/%b/%Y", time.gmtime(1_793_491_200 + number * 2_592_000 // count))
+        yield re.sub(r"^\d+\.\d+(.*?\[)[^:]+", rf"11.{turn % 256}\g<1>{day}", line, count=1) + "\n"
+
+
 def ours(directory, count):
     """Seconds, and megabytes at the peak."""
     started = time.perf_counter()
@@ -65,33 +78,34 @@ def ours(directory, count):
     return seconds, float(peak)
 
 
-def goaccess(directory, *options):
+def goaccess(directory):
     started, out = time.perf_counter(), directory / "goaccess.json"
-    command = ["goaccess", directory / "access.log", "--log-format=COMBINED", "--no-global-config", "-o", out, *options]
+    command = ["goaccess", directory / "access.log", "--log-format=COMBINED", "--no-global-config", "-o", out]
     subprocess.run(command, capture_output=True, check=True)
     assert json.loads(out.read_text())["general"]["total_requests"] == MILLION
     return time.perf_counter() - started
 
 
 def main(directory):
-    def write(count, share_of_bots, ever_new):
+    def write(content):
         with open(directory / "access.log", "w", encoding="utf-8") as file:
-            file.writelines(lines(count, share_of_bots, ever_new=ever_new))
+            file.writelines(content)
 
     (directory / "robots.txt").write_text(RULES)
+    logs = {f"Made up, {share:.0%} from bots": lines(MILLION, share, ever_new=False) for share in (0.2, 0.4)}
+    if "ROBOTS_TEST_DATA" in os.environ:
+        logs["A real log, repeated with new URLs"] = real_lines(MILLION)
     rows = []
-    for share in 0.2, 0.4:
-        write(MILLION, share, False)
-        turns = [
-            (*ours(directory, MILLION), goaccess(directory), goaccess(directory, "--crawlers-only")) for _ in "123"
-        ]
-        rows.append([f"{share:.0%}", *map(min, zip(*turns, strict=True))])
-    table("A million varied lines", ["From bots", "Ours, s", "Ours, MB", "GoAccess, s", "`--crawlers-only`, s"], rows)
-    for share, seconds, _, theirs, _ in rows:
-        target(f"GoAccess's time over ours, with {share} from bots", theirs / seconds, 2.5)
+    for name, content in logs.items():
+        write(content)
+        turns = [(*ours(directory, MILLION), goaccess(directory)) for _ in "123"]
+        rows.append([name, *map(min, zip(*turns, strict=True))])
+    table("A million lines", ["", "Ours, s", "Ours, MB", "GoAccess, s"], rows)
+    for name, seconds, _, theirs in rows:
+        target(f"{name}: GoAccess's time over ours", theirs / seconds, 2)
     rows = []
     for count in MILLION, 10 * MILLION:
-        write(count, 0.4, True)
+        write(lines(count, 0.4, ever_new=True))
         rows.append([count, *ours(directory, count)])
     table("Every path and address is new, and one User-Agent in five", ["Lines", "Seconds", "MB"], rows)
     limit("MB", rows[1][2], 150)

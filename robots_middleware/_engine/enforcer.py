@@ -64,7 +64,7 @@ class Enforcer:
     def _allowance(self, request: Request, bot: Bot, host_key: str) -> str:
         name = f"{self._site_name}|{host_key}|{bot.lower()}"
         entry = catalogue().get(bot.lower())
-        if self._verifier and entry and (entry.proof or entry.signers) and not bot.verified:
+        if self._verifier and entry and entry.proof and not bot.verified:
             # It may be an impostor that could not be exposed, so it must not spend the real bot's allowance.
             return f"{name}|{zlib.crc32(request.client_address().encode(errors='replace')) % _ADDRESS_LOTS}"
         return name

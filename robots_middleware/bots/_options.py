@@ -72,6 +72,7 @@ class Verify:
             if not (signer := first_member(origin)[1]):
                 raise PolicyError(f"keys: expected a signer's origin such as 'https://agent.example', not {origin!r}")
             self._keys[signer] = url
+        self._arguments = {"resolver": resolver, "lists": lists, "keys": keys, "timeout": timeout}
 
 
 def _check_urls(urls: object, argument: str, key_kind: str) -> Iterator[tuple[str, str]]:
@@ -110,10 +111,14 @@ class Enforce:
         if message is not None and not (isinstance(message, str) and message.strip()):
             raise PolicyError(f"message: expected the text of a refusal, not {message!r}")
         self._message = message and message.encode(errors="replace").decode().removesuffix("\n")
-        patterns = [normalize_pattern(check_pattern(pattern, "exempt")) for pattern in as_strings(exempt, "exempt")]
+        exempt = list(as_strings(exempt, "exempt"))
+        patterns = [normalize_pattern(check_pattern(pattern, "exempt")) for pattern in exempt]
         self._exempt_patterns = sorted({s for pattern in patterns for s in routed_spellings(pattern, generous=True)})
         self._verify = verify if isinstance(verify, Verify) else Verify() if check_bool(verify, "verify") else None
         self._throttle = check_bool(throttle, "throttle")
         if throttle:
             require_extra("limits", "throttle", "throttle")
         self._on_decision: Callable[[Decision], object] | None = check_callback(on_decision, "on_decision", "Decision")
+        # For the traffic report, whose remedy repeats them.
+        self._arguments: dict[str, object] = {"status": status, "message": message, "exempt": exempt or ()}
+        self._arguments |= {"verify": verify, "throttle": throttle, "on_decision": on_decision}

@@ -13,7 +13,7 @@ from .._tools.apps import AppTarget
 from .._tools.files import FileTarget
 from .._tools.targets import as_policy, open_target
 from .._tools.traffic import summary
-from .._tools.traffic.cost import percent, readable_size, readable_time
+from .._tools.traffic.cost import readable_size, readable_time
 from .._tools.traffic.format_string import given_format
 from .._tools.traffic.page import is_report, render
 from .._tools.traffic.report import Report, make_report
@@ -60,7 +60,7 @@ def logs(options: Namespace, output: Output) -> int:
         report = make_report(
             target,
             options.files,
-            file=given.document if isinstance(given, FileTarget) else None,
+            file=_file_name(options.target) if isinstance(given, FileTarget) else None,
             line_format=line_format,
             since=since,
             until=until,
@@ -84,7 +84,12 @@ def logs(options: Namespace, output: Output) -> int:
             output.note(f"  {line}")
     for note in report["notes"][len(report["warnings"]) if is_printed else 0 :]:
         output.note(note)
-    return 1 if report["lines"] and report["lines"] == report["unreadable"] else 0
+    return 1 if (report["lines"] or report["damaged"]) and report["lines"] == report["unreadable"] else 0
+
+
+def _file_name(target: str) -> str:
+    """As the owner's app can open it. A file from a URL or a pipe has yet to be saved."""
+    return target if Path(target).is_file() else "robots.txt"
 
 
 def _may_be_replaced(path: Path) -> bool:
@@ -141,12 +146,14 @@ def _as_rows(report: Report) -> tuple[list[str], list[list[Any]]]:
 
 
 def _print(report: Report, output: Output) -> None:
-    for line in filter(None, [*report["warnings"], summary.load(report)]):
+    remedy = report["remedy"]
+    block = ["", remedy["where"], "", *remedy["text"].split("\n")] if remedy else []
+    for line in *report["warnings"], *summary.opening(report), *block:
         output.line(line)
     for action in report["actions"][:ACTIONS_SHOWN]:
         output.line("")
         output.line(f"* {action['message']}")
-        for line in (*action.get("evidence", ()), action["advice"]):
+        for line in (*action["evidence"], action["advice"]):
             output.line(f"  {line}")
         for line in action["lines"]:
             output.line(f"    {line}")
@@ -167,14 +174,15 @@ def _print_hotspots(report: Report, output: Output) -> None:
             f"{row['requests']:,}",
             readable_size(row["bytes"]),
             "-" if row["seconds"] is None else readable_time(row["seconds"]),
-            percent(summary.share_of_load(report, row)),
+            summary.share_of_load(report, row),
             summary.spenders(report, row),
         ]
         for row in summary.hotspots(report, HOTSPOTS_SHOWN)
     ]
     if rows:
         output.line("")
-        output.table(["URLs", "requests", "bytes", "time", "share", "who"], rows)
+        output.table(["URLs", "requests", "bytes", "time", "load", "who"], rows)
+        output.line(summary.KEY)
 
 
 def _print_bots(report: Report, output: Output) -> None:

@@ -27,7 +27,7 @@ class Costly:
         paths: str | Iterable[str],
         *,
         budget: float | None = None,
-        disallow: bool = True,
+        disallow: bool | list[str] = True,
         skip: Callable[[Any], object] | None = None,
         page: "str | os.PathLike[str] | None" = None,
         report_only: bool = False,
@@ -42,9 +42,12 @@ class Costly:
         self._budget = None if budget is None else check_number(budget, "budget", 0)
         if budget == 0:
             raise PolicyError("budget: expected a number above 0, such as 0.25 for a quarter of a worker's time")
-        self._disallow, self._report_only = check_bool(disallow, "disallow"), check_bool(report_only, "report_only")
-        published = (pattern for path in given for pattern in _published_for(path))
-        self._published = list(dict.fromkeys(published)) if disallow and not report_only else []
+        self._disallowed = disallow if isinstance(disallow, list) else given * check_bool(disallow, "disallow")
+        if any(path not in given for path in self._disallowed):
+            raise PolicyError(f"disallow: expected True, False or a list of some of the paths, not {disallow!r:.80}")
+        self._report_only = check_bool(report_only, "report_only")
+        published = (pattern for path in self._disallowed for pattern in _published_for(path))
+        self._published = [] if report_only else list(dict.fromkeys(published))
         if PatternIndex((normalize_pattern(pattern), True) for pattern in self._published).matches("/"):
             raise PolicyError(
                 "paths: one of them would disallow the home page, and so take the site out of search; "
@@ -52,6 +55,8 @@ class Costly:
             )
         self._skip: Callable[[Any], object] | None = check_callback(skip, "skip", "request")
         self._page = ButtonPage(page)
+        # For the traffic report, whose remedy repeats them.
+        self._arguments = {"budget": budget, "skip": skip, "page": page}
 
     def _covers(self, target: str) -> bool:
         return bool(self._index.matches(target)) and not target.partition("?")[0].lower().endswith(ASSET_ENDINGS)

@@ -183,3 +183,10 @@ def test_lock_file_2_opens(run, tmp_path, monkeypatch):
     assert [(change["kind"], change["before"]) for change in changes] == [
         ("setting", ["/search$", "/search/", "/search?"])
     ]
+
+
+def test_only_some_paths_may_be_disallowed():
+    policy = Policy(costly=Costly(["/search", "/shop/"], disallow=["/search"]))
+    assert [policy.explain(url, "Googlebot").allowed for url in ("/search?q=1", "/shop/?q=1")] == [False, True]
+    with pytest.raises(PolicyError, match="some of the paths"):
+        Costly("/search", disallow=["/shop/"])

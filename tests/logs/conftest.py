@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from robots_middleware import Costly, Policy
+from robots_middleware import Policy
 
 from ..support.clients import BROWSER
 
@@ -72,5 +72,8 @@ def swarm(url=search, status=200):
     ]
 
 
-def with_advice(action, **options):
-    return eval(f"Policy({action['lines'][0]}, **options)", {"options": options, "Costly": Costly, "Policy": Policy})
+def with_remedy(result, rules=(), **options):
+    """The policy that had these arguments, with those of the report's remedy."""
+    exec(result["remedy"]["imports"], names := {})
+    changed = {name: eval(text, names) for name, text in result["remedy"]["arguments"].items()}
+    return Policy(**options | changed | {"rules": [*rules, *changed.get("rules", ())]})

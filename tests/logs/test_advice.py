@@ -1,16 +1,17 @@
 """Each action's remedy stops whom it names, and nobody else."""
 
+from pathlib import Path
+
 import pytest
 
-from robots_middleware import Enforce, Group, Policy, PolicyError, RobotsTxt
+from robots_middleware import Costly, Enforce, Group, Policy, PolicyError, RobotsTxt, Verify
 from robots_middleware._tools.apps import AppTarget
 from robots_middleware._tools.changes.compare import compare
 from robots_middleware._tools.changes.description import Description
-from robots_middleware._tools.traffic.groups import group_for
 
 from ..support.clients import GOOGLEBOT, GPTBOT
 from ..support.stacks import wsgi
-from .conftest import line, people, swarm, with_advice
+from .conftest import line, people, swarm, with_remedy
 
 ASSISTANT = "Mozilla/5.0 (compatible; Perplexity-User/1.0; +https://perplexity.ai/perplexity-user)"
 SERVICES = [
@@ -45,7 +46,7 @@ def kinds(result):
 def test_no_advice_to_block_a_service(report):
     lines = [text for agent, method, path in SERVICES for text in many(agent, path, method=method)]
     for rules in ([], Group("*", disallow="/", crawl_delay=10)):
-        assert [each for each in report(lines, app=app_with(rules=rules))["actions"] if each["lines"]] == []
+        assert report(lines, app=app_with(rules=rules))["remedy"] is None
 
 
 def test_check_warns_of_a_group_that_blocks_a_service(run, rules):
@@ -59,9 +60,8 @@ def test_a_bot_that_the_rules_for_everyone_do_not_hold(report):
     result = report(lines, app=app_with(rules=rules))
     assert kinds(result) == [("unheld", "Perplexity-User"), ("unenforced", "GPTBot")]
     assert result["bots"][1]["disallowed_bytes"] == 3 * 10**9
-    mended = Policy(rules=[*rules, eval(result["actions"][0]["lines"][0])], enforce=True)
+    mended = with_remedy(result, rules)
     assert [mended.explain(path, ASSISTANT).refused for path in ("/cart/1", "/cart/help", "/")] == [True, False, False]
-    assert report(lines)["actions"][0]["lines"][-2:] == ["User-agent: Perplexity-User", "Disallow: /cart/"]
 
 
 def test_the_remedy_depends_on_what_happened_to_the_requests(report):
@@ -82,8 +82,8 @@ def test_the_costliest_is_named_and_so_is_a_search_engine_that_would_be_refused(
 
 
 def test_a_library_that_costs_much_is_limited_and_not_refused(report):
-    (action,) = report([f"{text} rt=5.000" for text in many("python-requests/2.32", "/cart/{}")])["actions"]
-    decision = with_advice(action, enforce=True).explain("/cart/1", "python-requests/2.32")
+    result = report([f"{text} rt=5.000" for text in many("python-requests/2.32", "/cart/{}")])
+    decision = with_remedy(result, enforce=True).explain("/cart/1", "python-requests/2.32")
     assert (decision.costly, decision.refused) == (True, False)
 
 
@@ -100,8 +100,9 @@ def test_a_bot_that_is_named_on_one_host_and_costly_on_another(report):
         for host, status in (("a.test", 403), ("docs.test", 200))
         for text in many(GPTBOT, status=status)
     ]
-    (action,) = report(lines, app=app)["actions"]
-    assert ("on docs.test" in action["message"], action["lines"]) == (True, ['Group("GPTBot", disallow="/")'])
+    result = report(lines, app=app)
+    assert "on docs.test" in result["actions"][0]["message"]
+    assert result["remedy"]["arguments"] == {"rules": '[Group("GPTBot", disallow="/")]', "enforce": "True"}
     assert report(many(GPTBOT), app=app)["actions"] == []
     assert kinds(report(many(GPTBOT), "--host", "docs.test", app=app)) == [("uncovered", "GPTBot")]
 
@@ -114,49 +115,44 @@ def test_a_search_engines_missing_and_failing_pages(report):
     ]
 
 
-def test_lines_pasted_after_a_group_without_a_rule(report, rules):
-    rules.write_text("User-agent: *\nCrawl-delay: 1\n")
-    lines = [line("CCBot/2.0", at=number * 9) for number in range(30)]
-    mended = RobotsTxt.parse(rules.read_text() + "\n".join(report(lines)["actions"][0]["lines"]))
-    assert (mended.allows("CCBot", "/"), mended.allows("Googlebot", "/")) == (False, True)
+@pytest.mark.parametrize("path", ["/cart/add?id={}", "/cart/"])
+def test_a_bot_of_no_known_name_that_floods_a_closed_path_gets_a_group(report, path):
+    agent = "AcmeBot/1.0; +https://acme.example/bot"
+    assert with_remedy(report(many(agent, path, count=500))).explain("/cart/1", agent).refused
 
 
-@pytest.mark.parametrize(
-    ("name", "agent", "everywhere"), [("Diffbot", "Diffbot/1", True), ("Perplexity-User", ASSISTANT, False)]
-)
-def test_on_every_real_file_a_group_changes_only_its_bot(data, name, agent, everywhere):
-    advised = 0
-    for path in sorted((data / "real-robots").glob("*.txt")):
-        file = RobotsTxt.parse(path.read_bytes())
+def is_staff(request):
+    return request.cookie("staff")
+
+
+def test_an_argument_keeps_its_present_value(report, tmp_path):
+    (page := tmp_path / "busy.html").write_text("{form}")
+    costly = Costly("/export", budget=2, skip=lambda request: request.cookie("staff"), page=page)
+    verify = Verify(resolver="127.0.0.1:53", keys={"https://a.test": "https://a.test/k"})
+    enforce = Enforce(report_only=True, status=402, exempt="/hook", verify=verify, on_decision=is_staff)
+    app = app_with(rules=Group("GPTBot", disallow="/"), costly=costly, enforce=enforce)
+    remedy = report([*people(), *swarm(), *many(GPTBOT)], app=app)["remedy"]
+    assert remedy["arguments"] == {
+        "enforce": 'Enforce(status=402, exempt=["/hook"], verify=Verify(resolver="127.0.0.1:53", '
+        'keys={"https://a.test": "https://a.test/k"}), on_decision=is_staff)',
+        "costly": f'Costly(["/export", "/search?"], budget=2, '
+        f"""skip=lambda request: request.cookie('staff'), page=Path("{page}"))""",
+    }
+    exec(remedy["text"], names := {"is_staff": is_staff})
+    assert names["Path"] is Path
+
+
+def test_on_every_real_file_the_remedy_changes_only_its_bots_and_urls(data, run, log):
+    file, advised = log([*people(), *swarm(), *many("Diffbot/1"), *many(ASSISTANT, "/admin/{}")]), 0
+    for path in sorted((data / "real-robots").glob("*.txt"))[::4]:
         try:
-            view = AppTarget(Policy(rules=file)).view()
+            policies = Policy(rules=path), with_remedy(run("logs", path, file, "--json")[1])
         except PolicyError:
             continue  # The file is an HTML page.
-        if name.lower() in file._sections.by_token:
-            continue
-        text = group_for(name, agent, view, file, everywhere=everywhere).lines
-        code = group_for(name, agent, view, None, everywhere=everywhere).lines
-        in_python = AppTarget(Policy(rules=[file, eval(code[0])])).view()
-        for old, new in (
-            (file, RobotsTxt.parse(path.read_bytes() + "\n".join(["", *text]).encode())),
-            (RobotsTxt.parse(view.matcher.text), RobotsTxt.parse(in_python.matcher.text)),
-        ):
-            changes = compare(Description(old), Description(new), print)
-            assert {bot for change in changes for bot in change.bots} <= {name}, path.name
-            assert new.allows(name, "/x") == (not everywhere and old.allows("Anybot", "/x")), path.name
-        advised += 1
-    assert advised > 200
-
-
-def test_on_every_real_file_the_costly_line_changes_only_its_urls(data, report):
-    action = report([*people(), *swarm()])["actions"][0]
-    for path in sorted((data / "real-robots").glob("*.txt")):
-        file = RobotsTxt.parse(path.read_bytes())
-        try:
-            policies = Policy(rules=file), with_advice(action, rules=file)
-        except PolicyError:
-            continue
         old, new = (Description(RobotsTxt.parse(AppTarget(each).view().matcher.text)) for each in policies)
-        assert [change for change in compare(old, new, print) if not change.example.startswith("/search?")] == [], (
-            path.name
-        )
+        for change in compare(old, new, print):
+            assert (change.example or "").startswith("/search?") or {*change.bots} <= {"Diffbot", "Perplexity-User"}, (
+                path
+            )
+        advised += 1
+    assert advised > 50

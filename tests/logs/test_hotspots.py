@@ -5,12 +5,12 @@ import random
 
 import pytest
 
-from robots_middleware import Costly, Group, Policy, Sitemap
+from robots_middleware import Costly, Policy, Sitemap
 from robots_middleware._tools.traffic import areas
 
-from ..support.clients import BROWSER, GOOGLEBOT, ORIGIN
+from ..support.clients import BROWSER, GOOGLEBOT, GPTBOT, ORIGIN
 from ..support.stacks import wsgi
-from .conftest import address, line, people, search, swarm, with_advice
+from .conftest import address, line, people, search, swarm, with_remedy
 
 GOOGLE, SHOP = "https://www.google.com/", "https://shop.test/"
 
@@ -32,10 +32,11 @@ def test_a_swarm_is_the_first_thing_said(run, rules, log, report):
         >= {"pattern": "/search?", "requests": 1500, "bytes": 150_000, "seconds": 3000, "swarm": True}.items()
     )
     assert spot["addresses"] == pytest.approx(500, rel=0.1)
-    assert (action["kind"], action["certain"], action["lines"]) == ("swarm", True, ['costly="/search?"'])
+    assert (action["kind"], action["certain"], action["patterns"]) == ("swarm", True, ["/search?"])
     assert sum(step["swarm"] for step in result["timeline"]["steps"]) == 1500
-    first_lines = "\n".join(run("logs", rules, log(lines))[1].splitlines()[:7])
-    assert [part for part in ("/search? with", "a swarm 100%", 'costly="/search?"') if part not in first_lines] == []
+    first_lines = "\n".join(run("logs", rules, log(lines))[1].splitlines()[:12])
+    assert first_lines.startswith("Programs that pose as people's browsers are copying")
+    assert '    costly=Costly("/search?", budget=0.25),' in first_lines
 
 
 @pytest.mark.parametrize(
@@ -55,7 +56,7 @@ def test_a_swarm_is_the_first_thing_said(run, rules, log, report):
 )
 def test_the_advised_line_covers_the_swarm_and_spares_the_other_pages(report, url, pattern, is_disallowed):
     result = report([*people(), *people("/shop/tea-{}/".format), *swarm(url)])
-    policy = with_advice(result["actions"][0])
+    policy = with_remedy(result)
     assert (swarms(result), len(result["actions"])) == ([pattern], 1)
     assert {(each.costly, each.allowed) for each in (policy.explain(url(n), "Googlebot") for n in range(9))} == {
         (True, not is_disallowed)
@@ -73,24 +74,40 @@ def test_pages_that_are_in_search_are_not_disallowed(report, sign):
     }
     app = wsgi(Policy(origin=ORIGIN, sitemap=Sitemap([search(1)] * (sign == "listed"))), [], None)
     result = report([*people(), *swarm(), *more[sign]], app=app)
-    assert result["actions"][0]["lines"] == ['costly=Costly("/search?", disallow=False)']
+    assert result["remedy"]["arguments"] == {"costly": 'Costly("/search?", budget=0.25, disallow=False)'}
 
 
 def test_a_policy_that_covers_it(report):
-    def first_action(costly, lines):
-        return report([*people(), *lines], app=wsgi(Policy(costly=costly), [], None))["actions"][0]
+    def on(costly, lines):
+        return report([*people(), *lines], app=wsgi(Policy(costly=costly), [], None))
 
-    action = first_action("/search", swarm(status=429))
-    assert (action["advice"], action["lines"]) == (
-        "The policy already covers these URLs, and turned away 1,500 requests.",
-        [],
-    )
-    assert "report_only" in first_action(Costly("/search", report_only=True), swarm())["advice"]
-    assert first_action(None, swarm(status=403))["lines"] == []
-    action = first_action("/export", [*swarm(), *swarm(facets)])
-    policy = with_advice(action, rules=eval(action["lines"][1], {"Group": Group}))
+    result = on("/search", swarm(status=429))
+    assert result["actions"][0]["advice"] == "The policy already covers these URLs, and turned away 1,500 requests."
+    assert (result["remedy"], on(None, swarm(status=403))["remedy"]) == (None, None)
+    assert on("/search", [text.replace("rt=2.0", "rt=0.2") for text in swarm()])["remedy"] is None
+    for costly in "/search", Costly("/search", report_only=True):
+        assert on(costly, swarm())["remedy"]["arguments"] == {"costly": 'Costly("/search", budget=0.25)'}
+    policy = with_remedy(on("/export", [*swarm(), *swarm(facets)]))
     assert [policy.explain(path, "Googlebot").allowed for path in ("/export?a", facets(1))] == [False, True]
     assert all(policy.explain(path, "curl").costly for path in ("/export", search(1), facets(1)))
+
+
+@pytest.mark.parametrize(("sections", "count"), [("/c{}", 8), ("/c{}", 40), ("/l{}/shop", 2), ("/c{}", 150)])
+def test_one_swarm_over_many_sections_is_one_action(report, sections, count):
+    def url(number):
+        return f"{sections.format(number % count)}?size={number}"
+
+    result = report([*people(), *swarm(url), *[line(GPTBOT) + " rt=2.0"] * 800])
+    assert [(action["kind"], action["count"]) for action in result["actions"]] == [("swarm", 1500), ("unenforced", 800)]
+    assert len(result["actions"][0]["patterns"]) == (count if count < 100 else 1)
+    assert all(with_remedy(result).explain(url(number), "curl").costly for number in range(count))
+
+
+def test_a_swarms_requests_are_nobodys_visits_and_start_when_it_does(report):
+    later = [text.replace('"-"', f'"{GOOGLE}"').replace("01/Nov", "03/Nov") for text in swarm()]
+    result = report([*people(), *people(search, 30, SHOP), *later])
+    assert [row["referrals"] for row in result["operators"]] == [200]
+    assert {step["start"][:10] for step in result["timeline"]["steps"] if step["swarm"]} == {"2026-11-03"}
 
 
 def behind_a_cdn(lines):
@@ -144,7 +161,7 @@ def test_the_real_log_has_no_swarm(report, data):
 
 
 def test_a_late_swarm_is_found_when_the_areas_and_the_sample_are_full(report, monkeypatch):
-    monkeypatch.setattr(areas, "MOST_AREAS", 20)
+    monkeypatch.setattr(areas, "FREE_AREAS", 60)
     monkeypatch.setattr(areas, "_MOST_SAMPLED", 500)
     result = report([*people(lambda number: f"/post-{number // 40}", 3000), *swarm()])
     assert (swarms(result), result["hotspots"][0]["requests"] > 1450) == (["/search?"], True)
@@ -152,6 +169,6 @@ def test_a_late_swarm_is_found_when_the_areas_and_the_sample_are_full(report, mo
 
 def test_it_is_the_swarms_own_host_that_is_named(report):
     app = wsgi({"*": Policy(costly="/search"), "shop.test": Policy()}, [], None)
-    (action,) = report([f"shop.test {text}" for text in (*people(), *swarm())], app=app)["actions"]
-    assert (action["host"], action["lines"]) == ("shop.test", ['costly="/search?"'])
+    (action,) = (result := report([f"shop.test {text}" for text in (*people(), *swarm())], app=app))["actions"]
+    assert (action["host"], result["remedy"]["host"]) == ("shop.test", "shop.test")
     assert "192.0" not in json.dumps(action)

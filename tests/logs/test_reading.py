@@ -77,6 +77,30 @@ LAYOUTS = {
             "a.log:",
         )
     },
+    "cloudflare with its duration": (
+        json.dumps(CLOUDFLARE | {"EdgeStartTimestamp": WHEN, "OriginResponseDurationMs": 250}),
+        True,
+        0.25,
+    ),
+    "cloudflare with both times": (
+        json.dumps(CLOUDFLARE | {"EdgeStartTimestamp": WHEN, "EdgeEndTimestamp": WHEN.replace("Z", ".25Z")}),
+        True,
+        0.25,
+    ),
+    "istio": (
+        f'[{WHEN}] "GET /a?b=1 HTTP/1.1" 200 - via_upstream - "-" 0 512 250 9 "-" "{GPTBOT}" "id" "{HOST}" "-" out',
+        True,
+        0.25,
+    ),
+    "envoy gateway": (
+        json.dumps(
+            {":authority": HOST, "start_time": WHEN, "response_code": 200, "x-envoy-origin-path": "/a?b=1"}
+            | {"user-agent": GPTBOT, "duration": 250, "bytes_sent": 512}
+        ),
+        True,
+        0.25,
+    ),
+    "fly": (f"{WHEN} app[0123456789abcd] lhr [info]{COMBINED}", False, None),
     "the host second": (COMBINED.replace(" - - ", f" {HOST} - "), True, None),
     "an ISO time": (COMBINED.replace("01/Nov/2026:14:30:05 +0200", "2026-11-01T14:30:05+02:00"), False, None),
     "a timing before the request": (COMBINED.replace('] "', '] (0 s) "'), False, None),
@@ -224,7 +248,7 @@ def test_a_file_without_user_agents_is_noticed_beside_one_with_them(report, log)
 
 @given(st.sampled_from([text for text, *_ in LAYOUTS.values()]), st.integers(0, 400), st.integers(0, 9), st.text())
 def test_a_damaged_line_is_at_worst_unreadable(text, place, length, noise):
-    entries, _ = Parser().read([COMBINED, *(text[:place] + noise + text[place + length :]).split("\n")])
+    entries, _ = Parser().read(f"{COMBINED}\n{text[:place]}{noise}{text[place + length :]}\n")
     assert {tuple(type(value) for value in entry[1:7]) for entry in entries} == {(str, int, int, str, str, str)}
 
 
@@ -255,15 +279,51 @@ def test_a_cut_off_gzip(report):
         (['INFO:     127.0.0.1:51000 - "GET / HTTP/1.1" 200 OK'], 1, "log_visit"),
         ([COMBINED.partition(' "-"')[0]], 1, "no User-Agent"),
         ([json.dumps(TRAEFIK | {"request_User-Agent": None})], 0, "User-Agent=keep"),
+        (['[2026-11-01 12:30:05 +0000] 127.0.0.1 - "GET / HTTP/1.1" 200 0.512'], 1, "Granian"),
+        (["[pid: 7] 127.0.0.1 () [Sun Nov  1] GET / => generated 5 bytes in 0 msecs (HTTP/1.1 200)"], 1, "uWSGI"),
+        (['127.0.0.1:51000 - - [01/Nov/2026:12:30:05] "GET /a" 200 5'], 1, "Daphne"),
         (["12:00 GET /a GPTBot"], 1, "--format"),
         ([], 0, "Nothing could be judged"),
         (COMBINED.encode("utf-16"), 2, "UTF-16"),
-        (b"BZh91AY", 0, "cut off or damaged"),
+        (b"BZh91AY", 1, "cut off or damaged"),
     ],
 )
 def test_a_log_that_tells_nothing_says_why(run, rules, log, content, status, cause):
     result = run("logs", rules, log(content))
     assert (result[0], cause in result[1] + result[2]) == (status, True)
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_json_array(report, indent):
+    text = json.dumps([{"httpRequest": GOOGLE, "timestamp": WHEN}] * 3000, indent=indent).encode()
+    assert [(result["lines"], result["unreadable"]) for result in map(report, (text, text[:-20]))] == [
+        (3000, 0),
+        (3000, 1),
+    ]
+
+
+def test_the_content_and_not_the_name_says_whether_it_is_compressed(run, rules, log):
+    assert run("logs", rules, log([COMBINED], "access.log.gz"), "--json")[1]["bots"][0]["requests"] == 1
+
+
+def test_signed_agents_are_named_where_the_log_has_the_header(report):
+    person, header = line(BROWSER), r"\x22https://chatgpt.com\x22"
+    caddy = CADDY | {"headers": {"User-Agent": [BROWSER], "Signature-Agent": ['"https://agent.example"']}}
+    visit = {"time": WHEN, "user_agent": BROWSER, "path": "/", "status": 200, "refused": False, "signer": "muse.ai"}
+    own = '$remote_addr - - [$time_local] "$request" $status $bytes_sent "-" "$http_user_agent" "$http_signature_agent"'
+    results = [
+        report([f'{person} signer="{header}"', f'{person} signer="-"']),
+        report([f'{person} "{header}"', f'{person} "-"'], "--format", own),
+        report([json.dumps({"ts": SECONDS, "request": caddy, "status": 200})]),
+        report([json.dumps(visit)]),
+        report([person]),
+    ]
+    assert [(list(by_name(each)), "http_signature_agent" in str(each["notes"])) for each in results] == [
+        *[(["ChatGPT-Agent"], False)] * 2,
+        (["agent.example"], False),
+        (["Meta-Muse"], False),
+        ([], True),
+    ]
 
 
 def test_wrong_calls(run, rules, log, tmp_path):

@@ -17,6 +17,10 @@ from ..support.servers import stand_in
 from ..support.stacks import CATCH_ALL, wsgi
 from .conftest import by_name, line, people, swarm
 
+IS_IN_SIGHT = """() => {
+    const box = document.activeElement.getBoundingClientRect();
+    return document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2) === document.activeElement;
+}"""
 ACME = "AcmeBot/1.0 (+https://acme.test)"
 
 
@@ -95,7 +99,7 @@ def test_what_needs_action_comes_in_order(report):
     ]
     assert [(action["kind"], action["lines"]) for action in report(lines, app=wsgi(policy, [], None))["actions"]] == [
         ("unenforced", []),
-        ("uncovered", ['Group("CCBot", disallow="/")']),
+        ("uncovered", []),
         ("search-errors", ["1 \xd7 503 at /a"]),
         ("search-refusals", ["1 \xd7 403 at /b"]),
         ("never-fetched", [f"{ORIGIN}/missed"]),
@@ -119,8 +123,23 @@ def test_how_much_is_ai(report, of_ai, trend):
         for number in range(120)
     ]
     ai = report([*lines, line(BROWSER, at=4 * 86_400)])["ai"]
-    assert (ai["trend"], ai["earlier"], ai["requests"]) == (trend, of_ai[0] / 12, sum(of_ai) * 10)
+    assert (ai["trend"], ai["earlier"], ai["requests"]) == (trend, of_ai[0] * 10, sum(of_ai) * 10)
     assert [day["partial"] for day in ai["days"]] == [False] * 4 + [True]
+
+
+def test_ai_grows_by_its_requests_whatever_else_grows(report):
+    lines = [
+        line(GPTBOT, at=day * 86_400 + n * 86_400 // count)
+        for day, count in enumerate((100, 200))
+        for n in range(count)
+    ]
+    assert report([*lines, *[line(BROWSER, at=100_000)] * 5000])["ai"]["trend"] == "growing"
+
+
+def test_the_real_log_opens_with_what_costs_most(run, rules, data):
+    rules.write_text("User-agent: *\nDisallow: /files/\n")
+    first, second, *_ = run("logs", rules, data / "access.log.gz")[1].splitlines()
+    assert ("/misc/sample.log, with 66% of the bytes" in first, second.startswith("Twitterbot made 6")) == (True, True)
 
 
 def test_a_stray_date_is_said_and_left_out_of_the_chart(report):
@@ -204,7 +223,7 @@ def test_the_page_in_a_browser(run, rules, log, tmp_path):
     lines = [line(GPTBOT, at=hour * 3600) for hour in range(9)] + [line(GOOGLEBOT, "/" + "long-" * 30, 500, size=9999)]
     lines += [*people(), *swarm(), line("Caf\\xe9Bot/1.0 (+https://a.test)")]
     run("logs", rules, log([*lines, line("<img src=x onerror=hacked=1>bot/1.0"), TRAP]), "--html", tmp_path / "r.html")
-    backgrounds = set()
+    backgrounds, remedy = set(), run("logs", rules, tmp_path / "access.log", "--json")[1]["remedy"]["text"]
     with browser() as chromium:
         for theme, viewport in ("light", {"width": 1280, "height": 800}), ("dark", PHONE):
             page, events = chromium.new_page(color_scheme=theme, viewport=viewport), []
@@ -214,6 +233,14 @@ def test_the_page_in_a_browser(run, rules, log, tmp_path):
             table = page.get_by_role("region", name="Bots", exact=True)
             names = table.locator("tbody summary")
             assert names.first.inner_text() == "GPTBot"
+            page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+            page.get_by_role("button", name="Copy").press("Enter")
+            page.get_by_role("button", name="Copied").wait_for()
+            assert page.evaluate("navigator.clipboard.readText()") == remedy
+            table.get_by_role("button").last.focus()
+            for _ in range(table.get_by_role("button").count() - 1):
+                page.keyboard.press("Shift+Tab")
+                assert page.evaluate(IS_IN_SIGHT)
             table.get_by_role("button", name="Bytes", exact=True).press("Enter")
             assert names.first.inner_text() == "Googlebot"
             names.first.press("Enter")
@@ -234,6 +261,7 @@ def test_the_page_in_a_browser(run, rules, log, tmp_path):
         page.emulate_media(media="print")
         edges = page.locator("table:visible").evaluate_all("all => all.map(each => each.getBoundingClientRect().right)")
         assert (len(edges), max(edges) <= 700, page.locator(".scale").first.inner_text().split()[-1]) == (4, True, "0")
+        assert page.locator("tbody code:visible", has_text="Disallow: /").count() == 1
         keys = page.locator(".legend").first.locator("li")
         assert (
             len(set(keys.evaluate_all("all => all.map(li => getComputedStyle(li, '::before').backgroundColor)"))) == 3

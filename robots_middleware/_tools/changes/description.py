@@ -111,7 +111,7 @@ def _costly(costly: Costly) -> dict[str, Any]:
     return {
         "paths": sorted(costly._patterns),
         "budget": costly._budget,
-        "disallow": costly._disallow,
+        "disallow": bool(costly._disallowed),
         "report_only": costly._report_only,
         "skip": bool(costly._skip),
     }

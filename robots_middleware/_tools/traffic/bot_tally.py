@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from enum import Enum, auto
 
+from ..._site.group_match import GroupMatch
 from ...bots._catalogue import Bot
 from ...robots_txt._lines import Line
 from ..site_view import SiteView
@@ -32,10 +33,12 @@ class Examples(dict[str, int]):
 
 
 class Stay:
-    """One bot on one site. `agent` is one of its User-Agents."""
+    """One bot on one site. `agent` is one of its User-Agents, and `match` the group that this obeys."""
 
-    def __init__(self, agent: str) -> None:
-        self.agent = agent
+    def __init__(self, agent: str, match: GroupMatch | None = None) -> None:
+        self.agent, self.match = agent, match
+        # A User-Agent and a target that went against each wish.
+        self.examples: dict[Against, tuple[str, str]] = {}
         self.cost = Cost()
         self.against: dict[Against, Cost] = defaultdict(Cost)
         self.refused = self.would_refuse = self.other_methods = 0

@@ -1,10 +1,9 @@
 """The page's bar charts, each with a scale, a legend and the same figures as a table."""
 
 import math
-from collections.abc import Callable
+from datetime import date, timedelta
 from typing import NamedTuple
 
-from .cost import percent
 from .markup import Markup, number, table, tag
 from .report import Report
 
@@ -25,34 +24,28 @@ class _Bar(NamedTuple):
     amounts: dict[str, float]
 
 
-def _whole(amount: float) -> str:
-    return f"{amount:,.0f}"
-
-
-def _chart(about: str, bars: list[_Bar], shown: Callable[[float], str] = _whole) -> Markup:
+def _chart(about: str, bars: list[_Bar]) -> Markup:
     highest = max((sum(bar.amounts.values()) for bar in bars), default=0)
     if not highest:
         return Markup()
     # The scale ends at a round figure whose half is round too.
     power = 10 ** math.floor(math.log10(highest))
     top = next(power * times for times in (2, 4, 6, 8, 10) if power * times >= highest)
-    top, names, groups = min(top, 1) if shown is percent else top, list(bars[0].amounts), []
+    names, groups = list(bars[0].amounts), []
     for place, bar in enumerate(bars):
         level, rectangles = 100.0, []
         for name, amount in filter(lambda each: each[1], bar.amounts.items()):
             level -= (height := 100 * amount / top)
             box = {"x": place + 0.1, "y": f"{level:.2f}", "width": 0.8, "height": f"{height:.2f}"}
             rectangles.append(tag("rect", **box, class_=f"s{_COLOURS[name]}"))
-        title = tag(
-            "title", _label(bar), *(f"\n{name}: {shown(amount)}" for name, amount in bar.amounts.items() if amount)
-        )
+        title = tag("title", _label(bar), *(f"\n{name}: {amount:,}" for name, amount in bar.amounts.items() if amount))
         groups.append(tag("g", title, *rectangles, class_="part" * bar.is_partial))
     about += " A pale bar is for a time of which the log has only a part." * any(bar.is_partial for bar in bars)
-    rows = ([tag("th", _label(bar), scope="row"), *(number(n, shown(n)) for n in bar.amounts.values())] for bar in bars)
+    rows = ([tag("th", _label(bar), scope="row"), *map(number, bar.amounts.values())] for bar in bars)
     return tag(
         "figure",
         tag("figcaption", about),
-        tag("div", *(tag("span", shown(top * part)) for part in (1, 0.5, 0)), class_="scale"),
+        tag("div", *(tag("span", f"{top * part:,.0f}") for part in (1, 0.5, 0)), class_="scale"),
         tag("svg", *groups, viewBox=f"0 0 {len(bars)} 100", preserveAspectRatio="none", role="img", aria_label=about),
         tag("div", tag("span", bars[0].start), tag("span", f"{bars[-1].start} UTC"), class_="axis"),
         tag("ul", *(tag("li", name, class_=f"s{_COLOURS[name]}") for name in names), class_="legend"),
@@ -81,10 +74,9 @@ def over_time(report: Report) -> list[Markup]:
 
 
 def ai_by_day(report: Report) -> Markup:
-    key = "share" if report["has_people"] else "requests"
-    bars = [_Bar(day["day"], day["partial"], {"AI": day[key]}) for day in report["ai"]["days"][-400:]]
-    return (
-        _chart("AI's share of each day's requests.", bars, percent)
-        if key == "share"
-        else _chart("AI's requests a day.", bars)
-    )
+    known = {date.fromisoformat(day["day"]): day for day in report["ai"]["days"]}
+    # A day that the log lacks is a gap.
+    days = [max(known) - timedelta(ago) for ago in range(min((max(known) - min(known)).days, 400), -1, -1)]
+    about = (known.get(day, {"partial": True, "requests": 0}) for day in days)
+    bars = [_Bar(str(day), each["partial"], {"AI": each["requests"]}) for day, each in zip(days, about, strict=True)]
+    return _chart("AI's requests a day.", bars)

@@ -32,13 +32,14 @@ class Cost:
 
     @property
     def weight(self) -> float:
-        return weight_of(self.requests - self.timed, self.bytes, self.seconds)
+        return self.seconds + (self.requests - self.timed) * _SECONDS_A_REQUEST + self.bytes / _BYTES_A_SECOND
 
     def figures(self) -> dict[str, float | None]:
         return {
             "requests": self.requests,
             "bytes": self.bytes,
             "seconds": round(self.seconds, 3) if self.timed else None,
+            "weight": round(self.weight, 3),
         }
 
     def __str__(self) -> str:
@@ -51,10 +52,6 @@ def total_of(costs: Iterable[Cost]) -> Cost:
     for cost in costs:
         total.include(cost)
     return total
-
-
-def weight_of(untimed_requests: int, size: int, seconds: float) -> float:
-    return seconds + untimed_requests * _SECONDS_A_REQUEST + size / _BYTES_A_SECOND
 
 
 def readable_size(size: float) -> str:

@@ -8,9 +8,11 @@ from itertools import repeat
 from operator import add, itemgetter
 from typing import Any, TypeAlias
 
+from ..._plumbing.request import MAX_USER_AGENT
+from ..._plumbing.signer import claim_of
 from ..._plumbing.urls import host_of, split_url, target_of
 
-# The time, User-Agent, status, bytes, Referer, method, target, host, client's address and seconds taken. The host and
+# The time, claim, status, bytes, Referer, method, target, host, client's address and seconds taken. The host and
 # the seconds are None where the layout has none. A plain tuple, since millions are made.
 Entry: TypeAlias = tuple[float, str, int, int, str, str, str, str | None, str, float | None]
 Column: TypeAlias = Sequence[Any]
@@ -26,6 +28,7 @@ _UNITS = {"h": 3600, "m": 60, "s": 1, "ms": 1e-3, "us": 1e-6, "\xb5s": 1e-6, "ns
 _WITH_UNIT = re.compile(r"([\d.]+)([a-z\xb5]+)")
 # After a combined line, as ingress-nginx and Traefik add it, and as nginx's own guides do.
 _ADDED_DURATION = re.compile(r"^ \d+ (\d{1,9}\.\d+) \[| (\d{1,9})ms\s*$| (?:rt|request_time)=\"?(\d{1,9}\.\d+)")
+ADDED_SIGNER = ' signer="'
 _ADDED_ADDRESS = re.compile(r' "((?=[^"]*[.:])[0-9A-Fa-f.:]{3,45})[,"]')
 
 
@@ -46,7 +49,7 @@ def _in_utc(moment: datetime) -> float:
     return _checked(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
 
 
-def _time(text: str) -> float:
+def time_in(text: str) -> float:
     if ":" in text:
         return _in_utc(datetime.fromisoformat(text.replace("/", "-")))
     when = float(text)
@@ -56,7 +59,7 @@ def _time(text: str) -> float:
 
 def _times(column: Column) -> Column:
     if column[0][2:3] != "/":
-        return list(map(_time, column))
+        return list(map(time_in, column))
     # 01/Nov/2026:14:30:05 +0200
     hours, minutes, zones = (map(itemgetter(part), column) for part in (slice(14), slice(15, 20), slice(-5, None)))
     return list(map(add, map(_hour, hours, zones), map(_INTO_HOUR.__getitem__, minutes)))
@@ -108,6 +111,7 @@ def _added_duration(rest: str) -> float | None:
 _SOURCES: dict[str, dict[str, Callable[[Column], Column] | None]] = {
     "time": dict.fromkeys(["time_local", "time_iso8601", "msec", "time"], _times),
     "agent": {"http_user_agent": None},
+    "signer": {"http_signature_agent": None},
     "status": {"status": partial(_whole_numbers, below=1000)},
     "bytes": dict.fromkeys(["body_bytes_sent", "bytes_sent"], partial(_whole_numbers, below=10**15)),
     "referer": {"http_referer": None},
@@ -136,7 +140,7 @@ VARIABLES = frozenset(name for sources in _SOURCES.values() for name in sources)
 
 
 class Layout:
-    """Reads rows of text that have these variables, in this order. With `escaped`, a backslash starts an escape."""
+    """Reads columns of text that have these variables, in this order. With `escaped`, a backslash starts an escape."""
 
     def __init__(self, variables: Sequence[str], *, escaped: bool = False) -> None:
         self._escaped = escaped
@@ -152,10 +156,10 @@ class Layout:
     def has(self, column: str) -> bool:
         return column in self._sources or (column == "time" and bool(self._time_parts))
 
-    def entries(self, rows: Sequence[Sequence[str]]) -> list[Entry]:
+    def entries(self, texts: list[Column]) -> list[Entry]:
         """Raises ValueError if any row cannot be read. It works a column at a time, which is the quicker way."""
         try:
-            found = self._columns(list(zip(*rows, strict=True)))
+            found = self._columns(texts)
         except (LookupError, OverflowError) as error:
             raise ValueError(repr(error)) from None
         absent = {"agent": "", "status": 0, "bytes": 0, "referer": "", "method": "GET", "target": ""}
@@ -175,6 +179,12 @@ class Layout:
         if any(rests := found.get("rest", ())):
             found.setdefault("seconds", list(map(_added_duration, rests)))
             found.setdefault("forwarded", [match[1] if match else "" for match in map(_ADDED_ADDRESS.match, rests)])
+        if ADDED_SIGNER in "".join(rests):
+            found["signer"] = [rest.partition(ADDED_SIGNER)[2].rpartition('"')[0] for rest in rests]
+        if "signer" in found:
+            found["agent"] = [
+                claim_of(agent[:MAX_USER_AGENT], s) for agent, s in zip(found["agent"], found["signer"], strict=True)
+            ]
         if "forwarded" in found:
             found["address"] = list(map(_client, found["forwarded"], found.get("address") or repeat("")))
         if "query" in found:

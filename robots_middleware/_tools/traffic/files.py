@@ -1,10 +1,13 @@
 """Reads log files, plain or compressed, a block of lines at a time."""
 
 import codecs
+import json
 import os
+import re
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext, suppress
+from itertools import chain
 from typing import Any
 
 from ..._plumbing.errors import PolicyError
@@ -14,6 +17,8 @@ MAX_LINE_BYTES = 64 * 1024
 # Stands in for a line that is longer than that.
 TOO_LONG = f"(a line of over {MAX_LINE_BYTES // 1024} KiB)"
 _BLOCK = 256 * 1024
+_SPREAD_JSON = re.compile(r"\s*(?:\[\s*[{\]]|\{\s*\n)")
+_BEFORE_AN_OBJECT = re.compile(r"[\s,\[\]]*")
 
 
 def sizes_of(names: list[str]) -> dict[str, int]:
@@ -31,30 +36,59 @@ def sizes_of(names: list[str]) -> dict[str, int]:
     return sizes
 
 
-def blocks_of(name: str, note: Callable[[str], object], on_position: Callable[[int], object]) -> Iterator[list[str]]:
+def blocks_of(name: str, note: Callable[[str], object], on_position: Callable[[int], object]) -> Iterator[str]:
     """`on_position` is told how many of the file's own bytes have been read."""
-    file: Any
-    with nullcontext(sys.stdin.buffer) if name == "-" else open(name, "rb") as file:
-        stream: Any = library("xopen").xopen(file, "rb", threads=0)
-        rest, is_too_long, is_first = b"", False, True
-        while True:
-            try:
-                block = stream.read1(_BLOCK)
-            except Exception as error:  # Each decompressor has an error of its own.
-                note(f"{name} is cut off or damaged ({error}). The report has what came before that.")
-                block = b""
-            if is_first and block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-                raise PolicyError(f"{name} is UTF-16; save it as UTF-8")
-            whole, newline, rest = (rest + (block.replace(b"\r", b"\n") or b"\n")).rpartition(b"\n")
-            if newline:
-                lines = whole.decode("utf-8-sig" if is_first else "utf-8", "surrogateescape").split("\n")
-                lines[0] = TOO_LONG if is_too_long else lines[0]
-                is_too_long = is_first = False
-                if max(map(len, lines)) > MAX_LINE_BYTES:
-                    lines = [line if len(line) <= MAX_LINE_BYTES else TOO_LONG for line in lines]
-                yield list(filter(None, lines))
-            if len(rest) > MAX_LINE_BYTES:
-                rest, is_too_long = b"", True
-            if not block:
-                return
+    # Opened by number, so that the content alone says how it is compressed, and not the name.
+    with nullcontext(sys.stdin.buffer) if name == "-" else open(os.open(name, os.O_RDONLY), "rb") as file:
+        pieces = _pieces_of(name, library("xopen").xopen(file, "rb", threads=0), note)
+        start = next(pieces, "")
+        for text in (_objects if _SPREAD_JSON.match(start) else _whole_lines)(chain([start], pieces, "\n")):
+            yield text
             on_position(file.tell() if file.seekable() else 0)
+
+
+def _pieces_of(name: str, stream: Any, note: Callable[[str], object]) -> Iterator[str]:
+    decoder, is_first = codecs.getincrementaldecoder("utf-8-sig")("surrogateescape"), True
+    while True:
+        try:
+            block = stream.read1(_BLOCK)
+        except Exception as error:  # Each decompressor has an error of its own.
+            note(f"{name} is cut off or damaged ({error}). The report has what came before that.")
+            block = b""
+        if is_first and block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            raise PolicyError(f"{name} is UTF-16; save it as UTF-8")
+        yield decoder.decode(block, final=not block)
+        if not block:
+            return
+        is_first = False
+
+
+def _whole_lines(pieces: Iterable[str]) -> Iterator[str]:
+    rest, half = "", MAX_LINE_BYTES // 2
+    for piece in pieces:
+        text = rest[: MAX_LINE_BYTES + 1] + (
+            piece.replace("\r\n", "\n").replace("\r", "\n") if "\r" in piece else piece
+        )
+        end = text.rfind("\n") + 1
+        text, rest = text[:end], text[end:]
+        # A line that is too long fills one of these stretches.
+        if any(text.find("\n", start, start + half) < 0 for start in range(0, end, half)):
+            text = "\n".join(line if len(line) <= MAX_LINE_BYTES else TOO_LONG for line in text.split("\n"))
+        yield text
+
+
+def _objects(pieces: Iterable[str]) -> Iterator[str]:
+    """The objects of a JSON array, as `gcloud logging read` writes one, each as a line."""
+    rest, decode = "", json.JSONDecoder().raw_decode
+    for piece in pieces:
+        text, end, lines = rest + piece, 0, []
+        with suppress(ValueError, RecursionError):
+            while True:
+                start = _BEFORE_AN_OBJECT.match(text, end).end()  # type: ignore[union-attr]
+                end = decode(text, start)[1]
+                lines.append(text[start:end].replace("\n", " "))
+        rest = text[end:]
+        if len(rest) > _BLOCK:  # It is damaged, so it is given up as one line.
+            lines, rest = [*lines, TOO_LONG], ""
+        yield "\n".join(lines)
+    yield rest.strip(" \t\r\n,[]").replace("\n", " ")

@@ -5,17 +5,18 @@ import shlex
 from collections.abc import Iterator, Mapping
 
 from ..._plumbing.errors import PolicyError
-from .fields import STRFTIME, VARIABLES, Layout
+from .fields import STRFTIME, VARIABLES, Column, Layout
 
 # What Compose, syslog, the journal, Kubernetes, grep and Python's logging put before a line.
 _PREFIX = (
-    r'(?:[^"{]{1,300}?(?:[|\]:] +|\d:\d\d:\d\d\S* +(?:std(?:out|err) [FP] )?|INFO[ :-]+|\.log[.\w]*:|\.access[: -]+))??'
+    r'(?:[^"{]{1,300}?(?:[|\]:] +|\d:\d\d:\d\d\S* +(?:std(?:out|err) [FP] )?|INFO[ :-]+|\.log[.\w]*:|\.access[: -]+'
+    r"|\[info\]))??"
 )
 _IN_QUOTES = r'[^"\\]*+(?:\\.[^"\\]*+)*+'
 # The method and the target. Hypercorn leaves "HTTP/" out, and what a scanner sends may have any shape.
 _REQUEST = r'([^ "\\]*+) ?+([^ "\\]*+(?:(?:\\.| (?!(?:HTTP/)?[\d.]++"))[^ "\\]*+)*+)(?: [^ "]++)?+'
 # Hypercorn adds the port, and a proxy may give a list.
-ADDRESS = r'(\d+\.\d+\.\d+\.\d+(?!,)|[^ ,"]*(?:, ?[^ ,"]+)*)(?::\d+)?'
+ADDRESS = r'([0-9]++\.[0-9.]++(?!,)|[^ ,"]*(?:, ?[^ ,"]+)*)(?::\d+)?'
 _SHAPES = {
     "time_local": r"(\d\d/\w{3}/\d{4}:\d\d:\d\d:\d\d [+-]\d{4})",
     "time_iso8601": r"(\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-][\d:]+)?)",
@@ -72,14 +73,18 @@ class LineFormat:
         self.match = re.compile(rf"{_PREFIX}{pattern}\s*").fullmatch
         self.layout = Layout(variables, escaped=True)
         # Where nothing is escaped, a much quicker expression means the same.
-        plain = pattern.replace(_IN_QUOTES, '[^"]*+').replace(_REQUEST, r'([^ "]*+) ([^ "]*+) HTTP/[\d.]++')
-        self._find_plain = re.compile(rf"(?m)^{plain}$").findall
+        plain = pattern.replace(f'{_IN_QUOTES}|[^"]*+', _IN_QUOTES).replace(_IN_QUOTES, '[^"]*+')
+        plain = plain.replace(_REQUEST, r'([^ "]*+) ([^ "]*+) HTTP/[\d.]++')
+        self._plain = re.compile(rf"(?m)^{plain}\n", re.ASCII)
 
-    def all_rows(self, lines: list[str]) -> list[tuple[str, ...]] | None:
-        """The quick way, for lines that all fit and have no prefix and no escape. None for any others."""
-        if not (lines and self.match(lines[0]) and self.match(lines[-1])) or "\\" in (text := "\n".join(lines)):
-            return None
-        return rows if len(rows := self._find_plain(text)) == len(lines) else None
+    def all_columns(self, text: str) -> list[Column]:
+        """The quick way, for lines that all fit and have no prefix and no escape. A ValueError for any others."""
+        if "\\" not in text and self._plain.match(text):
+            # Before each line's fields stands the text that did not match.
+            pieces, step = self._plain.split(text), self._plain.groups + 1
+            if len(pieces) == text.count("\n") * step + 1 and not any(pieces[::step]):
+                return [pieces[place::step] for place in range(1, step)]
+        raise ValueError
 
 
 def given_format(pasted: str) -> LineFormat:

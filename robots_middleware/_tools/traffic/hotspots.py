@@ -3,12 +3,14 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from ..._plumbing.patterns import check_pattern
-from .areas import ANY, Area, Areas, Place, distinct
+from ..._plumbing.patterns import PatternIndex, check_pattern
+from ..._plumbing.urls import routed
+from ..explanation import sample
+from .areas import ANY, Area, Areas, Place, distinct, joined
 from .cdn import is_a_cdns
-from .cost import Cost
+from .cost import Cost, percent, total_of
 
 # A swarm asks for at least this many different URLs, and they are at least this share of its requests.
 LEAST_URLS, LEAST_NEW = 300, 0.4
@@ -22,28 +24,33 @@ _IS_POLLED = re.compile(
     r"(?i)_*(healthz?|(health.?)?check|ping|status|readyz?|readiness|live(z|ness)|up|metrics|poll|socket\.io)"
 ).fullmatch
 
+# Past this many sections, a swarm gets one pattern for them all.
+_MOST_PATTERNS = 60
+
 Places = dict[Place, Area]
 
 
-@dataclass
-class Swarm:
-    cost: Cost
-    urls: int
-    # The share of the requests that come from addresses which load nothing else. None if addresses tell nothing.
-    alone: float | None
-    # Sentences that say why it is only likely.
-    doubts: list[str]
-    # The number of each area that it crawls, with its share of the browsing there.
-    shares: dict[int, float] = field(default_factory=dict)
-    is_covered: bool = False
-    refused: int = 0
-
-
-@dataclass
-class Hotspot:
+class Hotspot(NamedTuple):
     pattern: str
     area: Area
-    swarm: Swarm | None = None
+    # The part of its cost that is a swarm's.
+    swarm: Cost
+
+
+class Swarm(NamedTuple):
+    """All the scrapers that pose as browsers on one site."""
+
+    cost: Cost
+    # The areas that it crawls, joined, and their numbers.
+    area: Area
+    numbers: set[int]
+    # The costliest first, each with whether it may be disallowed.
+    patterns: dict[str, bool]
+    examples: list[str]
+    urls: int
+    evidence: list[str]
+    # Sentences that say why it is only likely.
+    doubts: list[str]
 
 
 class Evidence:
@@ -65,16 +72,18 @@ class Evidence:
             by_client[client][number] = requests
         # By area: the requests from addresses that load other things too.
         self._in_company = Counter[int]()
-        readers = with_static = shared = shared_in_company = 0
-        for requests_in in by_client.values():
+        self._readers = set[int]()
+        with_static = shared = shared_in_company = 0
+        for client, requests_in in by_client.items():
             total, has_static = sum(requests_in.values()), Areas.STATIC in requests_in
             elsewhere = sum(requests for number, requests in requests_in.items() if number not in self.once_asked)
             shared += total * (total >= _SHARED_REQUESTS)
             if has_static or elsewhere > total / 5:
                 self._in_company.update(requests_in)
                 shared_in_company += total * (total >= _SHARED_REQUESTS)
-                readers, with_static = readers + 1, with_static + has_static
-        self.has_static_files = with_static > min(readers / 2, 50)
+                self._readers.add(client)
+                with_static += has_static
+        self.has_static_files = with_static > min(len(self._readers) / 2, 50)
         # A scraper may have few addresses too. Behind a proxy, so do the people.
         is_proxied = shared > 0.8 * sum(areas.sampled.values()) and shared_in_company > self._in_company.total() / 2
         behind_a_cdn = sum(map(is_a_cdns, areas.some_addresses)) >= 0.8 * len(areas.some_addresses)
@@ -88,7 +97,8 @@ class Evidence:
 
     def crawled_share(self, area: Area) -> float:
         """The share of the browsing in this area that is a crawler's. 0 if that is not most of it."""
-        if area.number not in self.once_asked:
+        is_cheap = area.others.seconds < _CHEAP_SECONDS * area.others.timed and area.refused <= area.browsed / 2
+        if is_cheap or area.number not in self.once_asked:
             return 0
         unreferred = 1 - area.referred / area.browsed
         if self.hides_addresses:
@@ -106,8 +116,6 @@ class Evidence:
         """Why this crawling may yet be something else. None if it probably is."""
         seconds = area.others.seconds / area.others.timed if area.others.timed else None
         is_refused, doubts = area.refused > area.browsed / 2, []
-        if seconds is not None and seconds < _CHEAP_SECONDS and not is_refused:
-            return None
         if area.referred > area.browsed / 2:
             doubts.append("They have a Referer, as would requests from a page that is served elsewhere.")
         if distinct(area.addresses) < _LEAST_ADDRESSES and not self.hides_addresses:
@@ -118,77 +126,126 @@ class Evidence:
             return None
         return [*doubts, *([f"The log lacks {' and '.join(self.missing)}."] if self.missing else ())]
 
+    def spread(self, swarm: Swarm) -> tuple[Counter[float], Counter[str]]:
+        """Its requests by hour, and by the operator that their Referer names."""
+        hours, senders = Counter[float](), Counter[str]()
+        may_be_referred = not self.hides_addresses and self.has_static_files
+        for number, when, client, is_referred, sender in self._areas.browsed():
+            is_alone = self.hides_addresses or client not in self._readers
+            if number in swarm.numbers and is_alone and (may_be_referred or not is_referred):
+                hours[when // 3600] += 1
+                senders[sender] += bool(sender)
+        scale = swarm.cost.requests / (hours.total() or 1)
+        return Counter({k: round(n * scale) for k, n in hours.items()}), Counter(
+            {k: round(n * scale) for k, n in senders.items()}
+        )
+
     @property
     def missing(self) -> list[str]:
         lacks = {"the clients' own addresses": self.hides_addresses, "static files": not self.has_static_files}
         return [name for name, is_lacking in lacks.items() if is_lacking]
 
 
-def find_hotspots(areas: Areas, evidence: Evidence) -> Iterator[Hotspot]:
-    """Each request counts in one of them. Those in small, scattered areas are in none."""
-    families: dict[tuple[str, bool, str], Places] = defaultdict(dict)
-    for place, area in areas.places():
-        families[place.first, place.slashes > 1 and place.first != ANY, place.query][place] = area
-    for (first, _, _), family in families.items():
-        if first != ANY and (found := _swarm_in(family, evidence)):
-            yield found
-    # A swarm may be spread over many first segments, as on a site of repositories.
-    for query in ("?", ""):
-        rest = {
-            place: area for (*_, mark), family in families.items() if mark == query for place, area in family.items()
-        }
-        before = set(rest)
-        if found := _swarm_in(rest, evidence):
-            yield found
-        for place in before - rest.keys():
-            del families[place.first, place.slashes > 1 and place.first != ANY, query][place]
-    for (first, _, _), family in families.items():
-        yield from _ordinary_hotspots(family) if family and first != ANY else ()
-
-
-def _swarm_in(places: Places, evidence: Evidence) -> Hotspot | None:
-    """The places that its pattern matches are taken out."""
-    shares = {place: share for place, area in places.items() if (share := evidence.crawled_share(area))}
-    if sum(places[place].browsed for place in shares) < LEAST_URLS:
-        return None
-    # A few strays must not widen the pattern.
-    ranked = sorted(shares, key=lambda place: places[place].browsed)
-    spare = sum(places[place].browsed for place in ranked) / 50
-    while (spare := spare - places[ranked[0]].browsed) > 0:
-        del ranked[0]
-    common = _common_place(ranked)
-    inside = [place for place in places if _is_within(place, common)]
-    crawled = {places[place]: shares[place] for place in inside if place in shares}
-    joined = Area().absorb(crawled)
-    if distinct(joined.urls) < LEAST_URLS or (doubts := evidence.doubts(joined)) is None:
-        return None
-    cost = Cost()
-    for area, share in crawled.items():
-        cost.include(area.others, share * area.browsed / area.others.requests)
-    alone = sum(evidence.share_alone(area) * area.browsed for area in crawled) / joined.browsed
-    swarm = Swarm(
-        cost,
-        min(distinct(joined.urls), joined.browsed),
-        None if evidence.hides_addresses else alone,
-        doubts,
-        {area.number: share for area, share in crawled.items()},
-        joined.covered >= 0.9 * joined.browsed,
-        joined.refused,
+def find_hotspots(areas: Areas, evidence: Evidence) -> tuple[list[Hotspot], Swarm | None]:
+    """Each request counts in one hot spot. Those in small, scattered areas are in none."""
+    places = dict(areas.places())
+    crawls, doubts = _crawls(places, evidence)
+    costs = {
+        area: Cost().include(area.others, evidence.crawled_share(area) * area.browsed / area.others.requests)
+        for crawled in crawls
+        for area in crawled.values()
+    }
+    spots, examples = [], []
+    # The widest first, so that no pattern stands beside one that covers it.
+    for common in sorted(
+        (c for crawled in crawls for c in _sections_of(crawled)), key=lambda c: (c.first != ANY, c.slashes)
+    ):
+        inside = {place: places.pop(place) for place in list(places) if _is_within(place, common)}
+        if crawled_here := [area for area in inside.values() if area in costs]:
+            spots.append(
+                Hotspot(
+                    _pattern(common, inside), joined(inside.values()), total_of(map(costs.__getitem__, crawled_here))
+                )
+            )
+            examples.append(routed(max(crawled_here, key=lambda area: area.browsed).example))
+    spots.sort(key=lambda spot: -spot.swarm.weight)
+    ordinary = [spot for family in _families(places).values() for spot in _ordinary_hotspots(family)]
+    if not spots:
+        return ordinary, None
+    whole, cost = joined(costs), total_of(costs.values())
+    alone = sum(evidence.share_alone(area) * area.browsed for area in costs) / whole.browsed
+    sign = f"{percent(alone)} of the requests came from addresses that load nothing else, not even a stylesheet."
+    if evidence.hides_addresses:
+        sign = "Few of the requests have a Referer, and few static files were loaded with them."
+    index = PatternIndex((spot.pattern, spot.pattern) for spot in spots)
+    patterns = {s.pattern: _may_be_disallowed(s) for s in spots if set(index.matches(sample(s.pattern))) <= {s.pattern}}
+    urls = min(distinct(whole.urls), cost.requests)
+    return spots + ordinary, Swarm(
+        cost, whole, {area.number for area in costs}, patterns, examples, urls, [sign], doubts
     )
-    return Hotspot(_pattern(common, inside), Area().absorb(map(places.pop, inside)), swarm)
+
+
+def _crawls(places: Places, evidence: Evidence) -> tuple[list[Places], list[str]]:
+    """The places that are crawled alike, and the doubts about them. One scraper may be spread over many sections."""
+    alike: dict[tuple[str, bool, bool], Places] = defaultdict(dict)
+    for place, area in places.items():
+        if evidence.crawled_share(area):
+            has_few_addresses = distinct(area.addresses) < min(_LEAST_ADDRESSES, area.browsed / 10)
+            alike[place.query, area.referred > area.browsed / 2, has_few_addresses][place] = area
+    crawls, all_doubts = [], list[str]()
+    for crawled in alike.values():
+        whole = joined(crawled.values())
+        if min(distinct(whole.urls), whole.browsed) >= LEAST_URLS and (doubts := evidence.doubts(whole)) is not None:
+            crawls.append(crawled)
+            all_doubts += doubts
+    return crawls, list(dict.fromkeys(all_doubts))
+
+
+def _families(places: Places) -> dict[tuple[str, bool, str], Places]:
+    families: dict[tuple[str, bool, str], Places] = defaultdict(dict)
+    for place, area in places.items():
+        if place.first != ANY:
+            families[place.first, place.slashes > 1, place.query][place] = area
+    return families
+
+
+def _sections_of(crawled: Places) -> list[Place]:
+    """One for each first segment or, where those are many or have no name, one for all."""
+    ranked, total = sorted(crawled, key=lambda place: crawled[place].browsed), sum(a.browsed for a in crawled.values())
+    # A few strays must not widen the pattern.
+    spare, unnamed = total / 50, sum(area.browsed for place, area in crawled.items() if place.first == ANY)
+    while (spare := spare - crawled[ranked[0]].browsed) > 0 and crawled[ranked[0]].browsed < total / len(crawled) / 2:
+        del ranked[0]
+    families = _families({place: crawled[place] for place in ranked})
+    if unnamed > total / 4 or len(families) > _MOST_PATTERNS:
+        return [_common_place(ranked)]
+    return [_common_place(list(family)) for family in families.values()]
+
+
+def _may_be_disallowed(spot: Hotspot) -> bool:
+    """Only a query on a named path is taken for a search or a filter, and only if nothing shows otherwise."""
+    is_used = spot.area.in_search or spot.area.referred > spot.area.browsed / 2
+    return spot.pattern.endswith("?") and not spot.pattern.startswith(("/*", "/?")) and not is_used
+
+
+def in_words(pattern: str) -> str:
+    path = pattern.rstrip("?$*")
+    if pattern.endswith("$"):
+        return path
+    where = f"of {path}" if pattern.endswith("?") and ANY not in pattern else f"under {path.partition(ANY)[0]}"
+    return f"the search or filter pages {where}" if pattern.endswith("?") else f"the pages {where}"
 
 
 def _ordinary_hotspots(family: Places) -> Iterator[Hotspot]:
-    weights = Counter[str]()
+    weights: dict[str, float] = defaultdict(float)
     for place, area in family.items():
-        weights[place.second] += area.all.weight  # type: ignore[assignment]
-    ((second, weight),) = weights.most_common(1)
+        weights[place.second] += area.all.weight
+    second = max(weights, key=weights.__getitem__)
     # A second segment that has most of the cost is worth naming.
-    is_named = second != ANY and weight >= 0.6 * weights.total()
+    is_named = second != ANY and weights[second] >= 0.6 * sum(weights.values())
     for is_that in (True, False):
         if places := [place for place in family if (is_named and place.second == second) == is_that]:
-            common = _common_place(places)
-            yield Hotspot(_pattern(common, places), Area().absorb(map(family.__getitem__, places)))
+            yield Hotspot(_pattern(_common_place(places), places), joined(map(family.__getitem__, places)), Cost())
 
 
 def _common_place(places: list[Place]) -> Place:
@@ -198,8 +255,14 @@ def _common_place(places: list[Place]) -> Place:
 
 
 def _is_within(place: Place, common: Place) -> bool:
-    is_as_deep = place.slashes >= common.slashes
-    return common.first in (ANY, place.first) and common.second in (ANY, place.second) and is_as_deep
+    is_alike = place.query == common.query and place.slashes >= common.slashes
+    is_one_page = common.slashes == 1 and common.first != ANY
+    return (
+        is_alike
+        and common.first in (ANY, place.first)
+        and common.second in (ANY, place.second)
+        and not (is_one_page and place.slashes > 1)
+    )
 
 
 def _pattern(common: Place, places: Iterable[Place]) -> str:

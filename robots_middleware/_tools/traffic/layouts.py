@@ -4,9 +4,10 @@ import csv
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache, lru_cache
 
-from .fields import Entry, Layout
+from .fields import ADDED_SIGNER, Entry, Layout
 from .format_string import ADDRESS, LineFormat
 from .records import Record, json_record, variables_in, w3c_record
 
@@ -30,6 +31,8 @@ _BUILT_IN = {
     '$body_bytes_sent $size $milliseconds $turnaround "$http_referer" "$http_user_agent"$more',
     "Envoy": '[$time_iso8601] "$request" $status $flags $received $body_bytes_sent $milliseconds $upstream_time '
     '"$http_x_forwarded_for" "$http_user_agent" "$id" "$host" "$upstream"',
+    "Istio": '[$time_iso8601] "$request" $status $flags $details $ending "$failure" $received $body_bytes_sent '
+    '$milliseconds $upstream_time "$http_x_forwarded_for" "$http_user_agent" "$id" "$host" "$upstream"$more',
     "Nginx Proxy Manager": f"[$time_local] $cache $upstream_status {_PROXY_MANAGER}",
     "Nginx Proxy Manager's redirects": f"[$time_local] {_PROXY_MANAGER}",
 }
@@ -47,9 +50,10 @@ _SHAPES = {
     "added_fields": "((?: .*)?)",
     "more": "(?: .*)?",
 }
-# uvicorn's default, and the common log format.
+# The defaults of uvicorn and Granian and the common log format; Daphne's; uWSGI's.
 _WITHOUT_USER_AGENT = re.compile(
-    r'HTTP/[\d.]+(?:\x1b\[0m)?" (?:\x1b\[\d+m)?\d{3}(?: \d+| -| [A-Za-z -]+)?(?:\x1b\[0m)?\s*$'
+    r'HTTP/[\d.]+(?:\x1b\[0m)?" (?:\x1b\[\d+m)?\d{3}(?: [\d.]+| -| [A-Za-z -]+)?(?:\x1b\[0m)?\s*$'
+    r'|\] "[A-Z]+ /[^ "]*" \d{3} [\d-]+\s*$| => generated \d+ bytes in \d+ m'
 )
 _CLOUDFRONT_FIELDS = (
     "date time x-edge-location sc-bytes c-ip cs-method cs(Host) cs-uri-stem sc-status cs(Referer) cs(User-Agent) "
@@ -74,15 +78,16 @@ class Parser:
         self._is_given, self._formats = bool(given), [given] if given else _built_in()
         self._likeliest, self._w3c_names = self._formats[0], _CLOUDFRONT_FIELDS.split()
         self._has_w3c_header = False
-        # How many lines were `log_visit`'s, or were unreadable for want of a User-Agent.
+        # How many lines were `log_visit`'s, had a field for the signer, or were unreadable for want of a User-Agent.
         self.seen: Counter[str] = Counter()
 
-    def read(self, lines: list[str]) -> tuple[list[Entry], list[str]]:
+    def read(self, text: str) -> tuple[list[Entry], list[str]]:
         """The entries, in no set order, and the lines that cannot be read."""
         unreadable: list[int] = []
-        if all_rows := self._likeliest.all_rows(lines):
-            entries = _entries(self._likeliest.layout, range(len(lines)), all_rows, unreadable)
-            return entries, [lines[place] for place in unreadable]
+        self.seen["signers"] += self._likeliest.layout.has("signer") or ADDED_SIGNER in text[-2000:]
+        with suppress(ValueError):
+            return self._likeliest.layout.entries(self._likeliest.all_columns(text)), []
+        lines = list(filter(None, text.split("\n")))
         rows: dict[Layout, dict[int, Row]] = defaultdict(dict)
         matches = list(map(self._likeliest.match, lines))
         rows[self._likeliest.layout] = {place: match.groups() for place, match in enumerate(matches) if match}
@@ -126,13 +131,14 @@ class Parser:
             self.seen["without User-Agent"] += 1
             raise ValueError
         self.seen["visits"] += "refused" in record
+        self.seen["signers"] += layout.has("signer")
         return layout, tuple(variables.values())
 
 
 def _entries(layout: Layout, places: Sequence[int], rows: Sequence[Row], unreadable: list[int]) -> list[Entry]:
     """If some row is bad, each half is tried by itself, until that row is found."""
     try:
-        return layout.entries(rows) if rows else []
+        return layout.entries(list(zip(*rows, strict=True))) if rows else []
     except ValueError:
         if len(rows) == 1:
             unreadable += places

@@ -1,5 +1,6 @@
 """What must be remembered of single requests. It is kept in a temporary database, so that memory stays flat."""
 
+import marshal
 import sqlite3
 from array import array
 from bisect import bisect_left
@@ -12,8 +13,8 @@ _BATCH = 20_000
 _TABLES = {
     # Requests from bots that have a Crawl-delay, packed: for each, its time and the number of its crawl.
     "paced": "(hour, requests)",
-    # Browsers' requests for pages, packed: for each, its area's number and its time.
-    "browsed": "(requests)",
+    # Any other lists of requests, packed.
+    "kept": "(name, requests)",
     # Hashes of what Googlebot has fetched.
     "fetched": "(page INTEGER PRIMARY KEY)",
     # With --verify: requests from bots that can be verified, and hashes of the browsers seen at each address.
@@ -52,14 +53,13 @@ class Ledger:
             packed, start = array("d", chain.from_iterable(ordered[start:end])).tobytes(), end
             self._database.execute("INSERT INTO paced VALUES (?, ?)", [hour, packed])
 
-    def add_browsed(self, numbers: list[int]) -> None:
-        if numbers:
-            self._database.execute("INSERT INTO browsed VALUES (?)", [array("q", numbers).tobytes()])
+    def keep(self, name: object, requests: list[Any]) -> None:
+        if requests:
+            self._database.execute("INSERT INTO kept VALUES (?, ?)", [repr(name), marshal.dumps(requests)])
 
-    def browsed(self) -> Iterator[tuple[int, int]]:
-        for (packed,) in self._database.execute("SELECT requests FROM browsed"):
-            numbers = array("q", packed)
-            yield from zip(numbers[::2], numbers[1::2], strict=True)
+    def kept(self, name: object) -> Iterator[Any]:
+        for (packed,) in self._database.execute("SELECT requests FROM kept WHERE name = ?", [repr(name)]):
+            yield from marshal.loads(packed)
 
     def gaps(self, crawls: Container[float]) -> Iterator[tuple[int, float]]:
         """The seconds between each request of these crawls and the one before, in whatever order the logs came."""
@@ -73,9 +73,9 @@ class Ledger:
                 if crawl in crawls:
                     last[crawl] = time
 
-    def was_fetched(self, page: int) -> bool:
+    def was_fetched(self, site: object, target: str) -> bool:
         self._flush("fetched")
-        return bool(self._database.execute("SELECT 1 FROM fetched WHERE page = ?", [page]).fetchone())
+        return bool(self._database.execute("SELECT 1 FROM fetched WHERE page = ?", [hash((site, target))]).fetchone())
 
     def claims(self, most: int) -> list[tuple[str, str, int, int]]:
         """The busiest pairs of bot and address, each with its requests and the number of browsers at that address."""

@@ -13,3 +13,12 @@ for (const button of document.querySelectorAll("th button")) {
     heading.setAttribute("aria-sort", descending ? "descending" : "ascending");
   });
 }
+
+document.querySelector("#copy")?.addEventListener("click", async ({ target }) => {
+  const remedy = document.querySelector("#remedy");
+  // A page that is served without HTTPS has no clipboard.
+  getSelection().selectAllChildren(remedy);
+  target.textContent = "Selected: now copy it";
+  await navigator.clipboard?.writeText(remedy.textContent);
+  if (navigator.clipboard) target.textContent = "Copied";
+});

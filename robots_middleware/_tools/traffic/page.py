@@ -7,7 +7,7 @@ from typing import Any
 
 from ..wording import counted
 from . import charts, summary
-from .cost import percent, readable_size, readable_time
+from .cost import readable_time
 from .markup import Markup, number, size, table, tag
 from .report import Report
 
@@ -38,17 +38,9 @@ def _time(seconds: float | None) -> Markup:
     return number(seconds, readable_time(seconds or 0))
 
 
-def _cards(report: Report) -> Markup:
-    requests, sent = (sum(bot[key] for bot in report["bots"]) for key in ("requests", "bytes"))
-    share = f", {percent(requests / report['total']['requests'])} of all" if report["has_people"] else ""
-    in_swarms = sum(row["spent_by"]["swarm"]["requests"] for row in report["hotspots"])
-    cards = [
-        *([(f"{in_swarms:,}", "requests from a swarm")] if in_swarms else ()),
-        (f"{requests:,}", f"request{'s' * (requests != 1)} from declared bots{share}"),
-        (readable_size(sent), "sent to declared bots"),
-        (f"{len(report['bots']):,}", "bot" if len(report["bots"]) == 1 else "different bots"),
-    ]
-    return tag("ul", *(tag("li", tag("strong", figure), meaning) for figure, meaning in cards), class_="cards")
+def _remedy(remedy: dict[str, Any]) -> list[Markup]:
+    button = tag("button", "Copy", type="button", id="copy", class_="on-screen", aria_live="polite")
+    return [tag("h2", "What to paste"), tag("p", remedy["where"]), tag("pre", remedy["text"], id="remedy"), button]
 
 
 def _actions(report: Report) -> Markup:
@@ -56,7 +48,7 @@ def _actions(report: Report) -> Markup:
         tag(
             "li",
             tag("strong", action["message"]),
-            *(tag("p", line, class_="quiet") for line in action.get("evidence", ())),
+            *(tag("p", line, class_="quiet") for line in action["evidence"]),
             tag("p", action["advice"]),
             *([tag("pre", "\n".join(action["lines"]))] if action["lines"] else ()),
         )
@@ -66,11 +58,10 @@ def _actions(report: Report) -> Markup:
 
 
 def _hotspots(report: Report) -> Markup:
-    share = "Share of time" if summary.measure(report) == "seconds" else "Share of requests"
     rows = (
         [
             tag("th", tag("code", summary.hotspot_name(row)), scope="row"),
-            number(summary.share_of_load(report, row), percent(summary.share_of_load(report, row))),
+            number(row["weight"], summary.share_of_load(report, row)),
             number(row["requests"]),
             size(row["bytes"]),
             _time(row["seconds"]),
@@ -80,7 +71,7 @@ def _hotspots(report: Report) -> Markup:
         ]
         for row in summary.hotspots(report, _MOST_HOTSPOTS)
     )
-    headings = ["URLs", share, "Requests", "Bytes", "Time", "Addresses, about", "Turned away", "Who"]
+    headings = ["URLs", "Share of load", "Requests", "Bytes", "Time", "Addresses, about", "Turned away", "Who"]
     return table("Hot spots", headings, [0, 7], rows)
 
 
@@ -90,19 +81,19 @@ def _counts(title: str, counts: dict[str, int]) -> Markup:
 
 
 def _bot_row(bot: dict[str, Any]) -> list[Markup]:
-    pace = bot["crawl_delay"]
+    pace, broken = bot["crawl_delay"], _counts("Rules broken", dict(list(bot["rules_broken"].items())[:20]))
     details = tag(
         "details",
         tag("summary", bot["name"]),
         _counts("Statuses", bot["statuses"]),
-        _counts("Rules broken", dict(list(bot["rules_broken"].items())[:20])),
+        broken,
         _counts("Top disallowed paths", bot["disallowed_paths"]),
         _counts("Top paths" if bot["top_paths_exact"] else "Top paths (approximate)", bot["top_paths"]),
         _counts("Verified", bot["verified"] or {}),
         _counts(f"Crawl-delay of {pace['seconds']:g} s", {"too soon": pace["too_soon"]}) if pace else Markup(),
     )
     return [
-        tag("th", details, scope="row", data_sort=bot["name"]),
+        tag("th", details, tag("div", broken, class_="on-paper"), scope="row", data_sort=bot["name"]),
         number(bot["requests"], None if bot["exact"] else f"at least {bot['requests']:,}"),
         size(bot["bytes"]),
         _time(bot["seconds"]),
@@ -137,6 +128,7 @@ def _figures(report: Report) -> list[Markup]:
     meanings = _BOT_COLUMNS | {"Visits sent back": "People who arrived from that operator's search or assistant."}
     return [
         tag("h2", "Where the load goes"),
+        tag("p", summary.KEY, class_="quiet"),
         _hotspots(report),
         tag("h2", "Over time"),
         *charts.over_time(report),
@@ -144,6 +136,7 @@ def _figures(report: Report) -> list[Markup]:
         tag("p", summary.ai(report) if report["judged"] else "The log cannot tell."),
         charts.ai_by_day(report),
         tag("h2", "Bots"),
+        tag("p", f"From {summary.period(report)}, {summary.bots_share(report)}."),
         tag(
             "p",
             "Choose a heading to sort, and a name for its statuses, paths and broken rules. ",
@@ -190,8 +183,8 @@ def render(report: Report, subject: str) -> str:
         tag("h1", TITLE),
         tag("p", f"{subject}. {summary.period(report)}. {lines}", class_="quiet"),
         *(tag("p", warning, class_="warning") for warning in report["warnings"]),
-        tag("p", summary.load(report) or "", class_="lead"),
-        _cards(report) if report["judged"] else Markup(),
+        *(tag("p", sentence, class_="lead") for sentence in summary.opening(report)),
+        *(_remedy(report["remedy"]) if report["remedy"] else ()),
         tag("h2", "What needs action"),
         _actions(report),
         *(_figures(report) if report["first"] else ()),

@@ -13,8 +13,8 @@ from .tally import LONGEST_PATH, Tally
 
 UNREADABLE_SHOWN = 5
 _NO_USER_AGENT = (
-    "no User-Agent, so bots cannot be told from people. uvicorn's access log and the common log format have none: use "
-    "your proxy's log in the combined format, or Policy(on_visit=log_visit). Traefik needs "
+    "no User-Agent, so bots cannot be told from people. The default logs of uvicorn, Granian, uWSGI and Daphne have "
+    "none: use your proxy's log in the combined format, or Policy(on_visit=log_visit). Traefik needs "
     "--accesslog.fields.headers.names.User-Agent=keep, and Cloudflare the field ClientRequestUserAgent."
 )
 _USE_FORMAT = (
@@ -28,7 +28,7 @@ class Reading:
         self.unreadable = 0
         self.examples: list[str] = []
         self._tally, self._format = tally, line_format
-        self._damage: list[str] = []
+        self.damage: list[str] = []
         self._seen = Counter[str]()
         self._read_without_user_agent = 0
 
@@ -46,8 +46,8 @@ class Reading:
         total = sum(sizes.values())
         for name, size in sizes.items():
             parser, requests_before, empty_before = Parser(self._format), tally.requests, tally.empty_user_agents
-            for lines in blocks_of(name, self._damage.append, lambda position: on_progress(done + position, total)):  # noqa: B023
-                entries, unreadable = parser.read(lines)
+            for text in blocks_of(name, self.damage.append, lambda position: on_progress(done + position, total)):  # noqa: B023
+                entries, unreadable = parser.read(text)
                 tally.add(entries)
                 self.unreadable += len(unreadable)
                 for line in unreadable[: UNREADABLE_SHOWN - len(self.examples)]:
@@ -63,11 +63,15 @@ class Reading:
         return self._tally.requests > self._read_without_user_agent
 
     @property
+    def has_signers(self) -> bool:
+        return bool(self._seen["signers"])
+
+    @property
     def has_people(self) -> bool:
         return self._seen["visits"] < self._tally.requests + self._tally.outside_period or not self._seen["visits"]
 
     def warnings(self) -> list[str]:
-        tally, found = self._tally, list(self._damage)
+        tally, found = self._tally, list(self.damage)
         if without := self._seen["without User-Agent"] + self._read_without_user_agent:
             found.append(f"{counted(without, 'line')} {'has' if without == 1 else 'have'} {_NO_USER_AGENT}")
         # A few damaged lines are in every log.

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import unquote
 
-from .fields import VARIABLES
+from .fields import VARIABLES, time_in
 
 # The keys that stand for each variable in the logs of Caddy, Traefik, Cloudflare, Google Cloud, Envoy, CloudFront, IIS
 # and `log_visit`, and in the usual JSON formats for nginx. A variable's own name is a key too.
@@ -16,23 +16,25 @@ _KEYS = {
     "time_iso8601": "StartUTC StartLocal EdgeStartTimestamp",
     "date": "date date-local",
     "http_user_agent": "user_agent userAgent useragent agent ua request.headers.User-Agent request_User-Agent "
-    "ClientRequestUserAgent httpRequest.userAgent cs(User-Agent)",
+    "ClientRequestUserAgent httpRequest.userAgent cs(User-Agent) user-agent",
+    "http_signature_agent": "signer signature_agent signature-agent request.headers.Signature-Agent "
+    "request_Signature-Agent RequestHeaders.signature-agent",
     "status": "DownstreamStatus EdgeResponseStatus httpRequest.status response_code status_code sc-status",
     "body_bytes_sent": "bytes size DownstreamContentSize EdgeResponseBytes httpRequest.responseSize sc-bytes",
     "http_referer": "referer referrer http_referrer request.headers.Referer request_Referer ClientRequestReferer "
     "httpRequest.referer cs(Referer) cs(Referrer)",
     "request_method": "method request.method RequestMethod ClientRequestMethod httpRequest.requestMethod cs-method",
-    "request_uri": "request.uri RequestPath ClientRequestURI httpRequest.requestUrl",
+    "request_uri": "request.uri RequestPath ClientRequestURI httpRequest.requestUrl x-envoy-origin-path",
     "uri": "path url ClientRequestPath cs-uri-stem",
     "args": "query request_query cs-uri-query",
-    "host": "vhost authority request.host RequestHost ClientRequestHost x-host-header",
+    "host": "vhost authority :authority request.host RequestHost ClientRequestHost x-host-header",
     "server_name": "cs-host cs(Host)",
     "client_ip": "request.client_ip",
     "remote_addr": "address ip remote_ip request.remote_ip ClientHost ClientIP httpRequest.remoteIp c-ip",
     "http_x_forwarded_for": "x_forwarded_for request.headers.X-Forwarded-For x-forwarded-for",
     "request_time": "seconds httpRequest.latency",
-    "nanoseconds": "Duration",
-    "milliseconds": "TimeTakenMS",
+    "nanoseconds": "Duration OriginResponseTime",
+    "milliseconds": "TimeTakenMS OriginResponseDurationMs",
     "time_taken": "time-taken",
     "request": "request",
 }
@@ -52,7 +54,10 @@ def json_record(line: str) -> Record | None:
     """Nested keys are joined with dots. None if the line has no JSON object."""
     if not (start := _JSON_START.match(line)):
         return None
-    record = dict(_flattened(_decode(line, start.end())[0]))
+    values, end = _decode(line, start.end())
+    if '{"' in line[end:]:
+        raise ValueError("a second object would be lost")
+    record = dict(_flattened(values))
     # Caddy's console encoder has the time and the logger before the object.
     if "ts" not in record and "\thttp.log." in start[0] and (time := _CONSOLE_TIME.search(start[0])):
         record |= {"ts": time[1], "logger": "http.log." + start[0].partition("\thttp.log.")[2]}
@@ -97,6 +102,16 @@ def variables_in(record: Record) -> Record:
         found["request_method"], found["request_uri"], _ = request
     if "duration" in record:
         found |= {name: record["duration"] for key, name in _DURATION_BESIDE.items() if key in record}
+    if (
+        "EdgeStartTimestamp" in record
+        and "EdgeEndTimestamp" in record
+        and found.keys().isdisjoint(["milliseconds", "nanoseconds"])
+    ):
+        found["request_time"] = f"{time_in(record['EdgeEndTimestamp']) - time_in(record['EdgeStartTimestamp']):f}"
+    if "refused" in record and record.get("signer"):  # `log_visit` has the bare host.
+        found["http_signature_agent"] = f"https://{record['signer']}"
+    if "request.uri" in record:  # Caddy logs every header.
+        found.setdefault("http_signature_agent", "")
     if not _OMIT_EMPTY_KEYS.isdisjoint(record):
         found.setdefault("http_user_agent", "")
     return found

@@ -7,15 +7,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from typing import Any
 
-from ..._engine.engine import Engine
 from ...bots._options import Verify
-from ...robots_txt._document import RobotsTxt
 from ..apps import AppTarget
-from ..site_view import SiteView
 from ..wording import counted
-from .actions import Action, SiteAdviser, impostors, search_failures
+from .advice import advise, host_of
 from .areas import distinct
-from .bot_tally import Against, BotTally, Stay
+from .bot_tally import Against, BotTally
 from .cost import Cost, total_of
 from .format_string import LineFormat
 from .hotspots import Evidence, Hotspot, find_hotspots
@@ -37,6 +34,10 @@ ONLY_SOME_VERIFIED = (
     "A User-Agent is a claim. Where the operator gives a way, it was checked against today's DNS and address lists, "
     f"for the {MOST_ADDRESSES:,} busiest addresses. The address of a proxy or a CDN proves nothing."
 )
+NO_SIGNERS = (
+    "AI agents that drive a browser count as people here, since the log lacks the header in which some name themselves."
+    ' In nginx, add signer="$http_signature_agent" to the end of the log format.'
+)
 HOME_PAGE = "/$"
 
 
@@ -44,14 +45,14 @@ def make_report(
     target: AppTarget,
     names: list[str],
     *,
-    file: RobotsTxt | None = None,
+    file: str | None = None,
     line_format: LineFormat | None = None,
     since: float = -math.inf,
     until: float = math.inf,
     verify: Verify | None = None,
     on_progress: Callable[[int, int], object] = lambda done, total: None,
 ) -> Report:
-    """`file` is the robots.txt that the target was made from, if it was."""
+    """`file` names the robots.txt that the target was made from, if it was."""
     with closing(Ledger()) as ledger:
         tally = Tally(target, ledger, since=since, until=until, verify=bool(verify))
         reading = Reading(tally, line_format)
@@ -61,29 +62,26 @@ def make_report(
         tallies = sorted(tally.bots.values(), key=lambda bot: (-bot.cost.requests, bot.name.lower()))
         bots = [_about(bot, pace.get(bot), verified.get(bot.name) if bot.known else None) for bot in tallies]
         evidence = {engine: Evidence(areas) for engine, areas in tally.areas.items()}
-        hotspots = {engine: list(find_hotspots(tally.areas[engine], each)) for engine, each in evidence.items()}
+        found = {engine: find_hotspots(tally.areas[engine], each) for engine, each in evidence.items()}
+        swarms = {engine: swarm for engine, (_, swarm) in found.items() if swarm}
         total = total_of([tally.others, *(bot.cost for bot in tallies)])
-        actions = [
-            *_site_actions(target, file, tally, hotspots, ledger, warnings.append),
-            *(action for bot in tallies for action in search_failures(bot, total)),
-            *(
-                impostors(bot, count)
-                for bot in tallies
-                if bot.known and (count := verified.get(bot.name, Counter()).get(False))
-            ),
-        ]
-        timeline = tally.timeline.steps(_swarm_by_hour(hotspots.values(), ledger))
+        actions, remedy = advise(target, file, tally, ledger, swarms, verified, warnings.append)
+        referrals = sum((Counter(areas.referrals) for areas in tally.areas.values()), Counter[str]())
+        swarm_by_hour = Counter[float]()
+        for hours, senders in (evidence[engine].spread(swarm) for engine, swarm in swarms.items()):
+            swarm_by_hour, referrals = swarm_by_hour + hours, referrals - senders
     has_people = reading.has_people
-    rows = [_about_hotspot(spot, _host_of(target, engine)) for engine, spots in hotspots.items() for spot in spots]
-    rows.sort(key=lambda row: (-(row["seconds"] or 0), -row["requests"]))
+    rows = [_about_hotspot(spot, host_of(target, engine)) for engine, (spots, _) in found.items() for spot in spots]
+    rows.sort(key=lambda row: -row["weight"])
     ai = total_of(bot.cost for bot in tallies if bot.purpose in AI_PURPOSES)
     share = round(ai.requests / total.requests, 5) if has_people and total.requests else None
-    referrals = sum((Counter(areas.referrals) for areas in tally.areas.values()), Counter[str]())
     notes = [*warnings, *_gaps(tally, total, evidence.values(), has_people=has_people)]
+    notes += [NO_SIGNERS] * (reading.has_judged and not reading.has_signers)
     return {
         "lines": tally.requests + reading.unreadable,
         "unreadable": reading.unreadable,
         "unreadable_examples": reading.examples,
+        "damaged": bool(reading.damage),
         "outside_period": tally.outside_period,
         "first": moment(tally.timeline.first) if tally.requests else None,
         "last": moment(tally.timeline.last) if tally.requests else None,
@@ -91,7 +89,8 @@ def make_report(
         "has_people": has_people,
         "warnings": warnings,
         "notes": [*notes, JUDGED_NOW, ONLY_SOME_VERIFIED if verify else ONLY_A_CLAIM],
-        "actions": [action.about for action in sorted(actions, key=lambda action: -action.weight)],
+        "actions": [action.about() for action in actions],
+        "remedy": remedy,
         "total": total.figures(),
         # `costly=` refuses the home page's pattern, so it is no hot spot.
         "hotspots": [row for row in rows if row["pattern"] != HOME_PAGE][:MOST_HOTSPOTS],
@@ -101,40 +100,8 @@ def make_report(
         "bots": bots,
         "purposes": _totals(bots, "purpose"),
         "operators": _totals(bots, "operator", referrals),
-        "timeline": timeline,
+        "timeline": tally.timeline.steps(swarm_by_hour),
     }
-
-
-def _host_of(target: AppTarget, engine: Engine) -> str | None:
-    keys = [key for key, each in target.hosts.by_host.items() if each is engine]
-    return None if target.hosts.only or not keys else "any other host" if keys == ["*"] else keys[keys[0] == "*"]
-
-
-def _site_actions(
-    target: AppTarget,
-    file: RobotsTxt | None,
-    tally: Tally,
-    hotspots: dict[Engine, list[Hotspot]],
-    ledger: Ledger,
-    warn: Callable[[str], object],
-) -> Iterator[Action]:
-    def adviser(view: SiteView) -> SiteAdviser:
-        return SiteAdviser(view, _host_of(target, view.engine) or (view.matcher.host or None), file)
-
-    all_bots = total_of(bot.cost for bot in tally.bots.values())
-    stays: dict[SiteView, list[tuple[BotTally, Stay]]] = defaultdict(list)
-    for bot in tally.bots.values():
-        for view, stay in bot.stays.items():
-            if view:
-                stays[view].append((bot, stay))
-    views = {view.engine: view for view in (*target.views(), *stays)}
-    for engine, spots in hotspots.items():
-        view = views.get(engine) or SiteView(engine, "", target.mount, target.running)
-        yield from adviser(view).about_swarms(spots, total_of([all_bots, tally.others]))
-    for view, on_site in stays.items():
-        yield from adviser(view).about_bots(on_site, all_bots)
-    for view in target.views() if stays and not tally.without_host else ():
-        yield from adviser(view).never_fetched(ledger, warn)
 
 
 def _gaps(tally: Tally, total: Cost, evidence: Iterable[Evidence], *, has_people: bool) -> Iterator[str]:
@@ -155,26 +122,15 @@ def _gaps(tally: Tally, total: Cost, evidence: Iterable[Evidence], *, has_people
         yield "There were too many unknown names to keep apart. The rarest are counted together."
 
 
-def _swarm_by_hour(hotspots: Iterable[list[Hotspot]], ledger: Ledger) -> dict[float, float]:
-    swarms = (spot.swarm for spots in hotspots for spot in spots if spot.swarm)
-    shares, hours = (
-        {number: share for swarm in swarms for number, share in swarm.shares.items()},
-        defaultdict[float, float](float),
-    )
-    for number, when in ledger.browsed() if shares else ():
-        hours[when // 3600] += shares.get(number, 0)
-    return hours
-
-
 def _about_hotspot(spot: Hotspot, host: str | None) -> dict[str, Any]:
-    area, swarm = spot.area, spot.swarm.cost if spot.swarm else Cost()
+    area, swarm = spot.area, spot.swarm
     people = Cost().include(area.others).include(swarm, -1)
     spenders = {"swarm": swarm, "bots": area.bots, "people": people}
     return {
         "pattern": spot.pattern,
         **area.all.figures(),
         "addresses": min(distinct(area.addresses), area.all.requests),
-        "swarm": bool(spot.swarm),
+        "swarm": bool(swarm.requests),
         "host": host,
         "spent_by": {name: cost.figures() for name, cost in spenders.items()},
         "costly": area.covered > 0.9 * area.browsed or bool(area.turned_away),
@@ -213,10 +169,8 @@ def _about(bot: BotTally, pace: dict[str, Any] | None, verified: Counter[bool | 
         "known": bot.known,
         "operator": bot.operator,
         "purpose": bot.purpose,
-        "requests": cost.requests,
+        **cost.figures(),
         "exact": bot.exact,
-        "bytes": cost.bytes,
-        "seconds": cost.figures()["seconds"],
         "statuses": {str(status): count for status, count in sorted(bot.statuses.items())},
         "disallowed": rules.total(),
         "rules_broken": dict(sorted(rules.items(), key=lambda item: (-item[1], item[0]))),

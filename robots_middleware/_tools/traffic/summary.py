@@ -3,12 +3,17 @@
 from typing import Any
 
 from ..wording import counted
-from .cost import percent, readable_size, readable_time, weight_of
+from .cost import percent, readable_size, readable_time
+from .hotspots import in_words
 from .report import Report
 
 Row = dict[str, Any]
 
 _SPENDERS = {"swarm": "a swarm", "bots": "declared bots", "people": "people and others"}
+KEY = (
+    "A swarm is programs that pose as people's browsers. A declared bot says that it is one. In a URL, * stands for "
+    "any text, ? for any query such as ?q=tea, and $ for the end. Load is time and bytes together."
+)
 
 
 def period(report: Report) -> str:
@@ -16,18 +21,13 @@ def period(report: Report) -> str:
     return " to ".join(dict.fromkeys(day["day"] for day in days[:1] + days[-1:])) or "No requests"
 
 
-def measure(report: Report) -> str:
-    return "seconds" if report["total"]["seconds"] else "requests"
-
-
-def share_of_load(report: Report, row: Row) -> float:
-    return float((row[measure(report)] or 0) / report["total"][measure(report)])
+def share_of_load(report: Report, row: Row) -> str:
+    return percent(row["weight"] / (report["total"]["weight"] or 1))
 
 
 def hotspots(report: Report, most: int) -> list[Row]:
     """With the home page among them."""
-    rows = [*report["hotspots"], *report["home_pages"]]
-    return sorted(rows, key=lambda row: -share_of_load(report, row))[:most]
+    return sorted([*report["hotspots"], *report["home_pages"]], key=lambda row: -row["weight"])[:most]
 
 
 def hotspot_name(row: Row) -> str:
@@ -35,29 +35,29 @@ def hotspot_name(row: Row) -> str:
 
 
 def spenders(report: Report, row: Row) -> str:
-    """Who spends the time there, or makes the requests."""
-    amounts = {name: cost[measure(report)] or 0 for name, cost in row["spent_by"].items()}
-    total = sum(amounts.values())
-    names = _SPENDERS if report["judged"] else {"people": "unknown clients"}
+    amounts = {name: cost["weight"] for name, cost in row["spent_by"].items()}
+    names, total = _SPENDERS if report["judged"] else {"people": "unknown clients"}, sum(amounts.values())
     ranked = sorted((name for name in names if amounts[name] > total / 100), key=lambda name: -amounts[name])
     return ", ".join(f"{names[name]} {percent(amounts[name] / total)}" for name in ranked)
 
 
-def load(report: Report) -> str | None:
-    if not (rows := hotspots(report, 1)):
-        return None
-    (row,), whole = rows, "the load" if report["has_people"] else "bots' load"
-    figures, share = (
-        f"{counted(row['requests'], 'request')} ({readable_size(row['bytes'])})",
-        share_of_load(report, row),
-    )
-    if measure(report) == "seconds":
-        time = readable_time(row["seconds"] or 0)
-        figures = f"{percent(share)} of the time ({time}), in {figures}"
-    else:
-        figures += f", {percent(share)} of all"
-    who = f" Who spends it: {spent_by}." if (spent_by := spenders(report, row)) else ""
-    return f"The largest part of {whole} is {hotspot_name(row)} with {figures}.{who}"
+def opening(report: Report) -> list[str]:
+    """What is wrong, and where the load is. The load comes first if it is far more than the first action's."""
+    first = report["actions"][:1]
+    sentences = [action["message"] for action in first]
+    for row in hotspots(report, 0 if first and first[0]["kind"] == "swarm" else 1):
+        measure = "seconds" if report["total"]["seconds"] and row["seconds"] else "bytes"
+        amount = readable_time(row["seconds"]) if measure == "seconds" else readable_size(row["bytes"])
+        share = percent(row[measure] / (report["total"][measure] or 1))
+        whole = "the load" if report["has_people"] else "bots' load"
+        place = in_words(row["pattern"]) + (f" on {row['host']}" if row["host"] else "")
+        load = (
+            f"The largest part of {whole} is {place}, with {share} of the {measure.replace('seconds', 'time')} "
+            f"({amount}) in {counted(row['requests'], 'request')}."
+        )
+        load += f" Who spends it: {who}." if (who := spenders(report, row)) else ""
+        sentences.insert(not first or row["weight"] < 2 * first[0]["weight"], load)
+    return sentences
 
 
 def bots_share(report: Report) -> str:
@@ -77,10 +77,8 @@ def ai(report: Report) -> str:
         return "No AI bot declared itself."
     if about["trend"] is None:
         return f"{made}. It takes two whole days to tell whether that is growing."
-    earlier, later = (
-        f"{about[half]:,.0f} a day" if about["share"] is None else percent(about[half]) for half in ("earlier", "later")
-    )
-    return f"{made}. That is {about['trend']}: {earlier} in the first half of the whole days, and {later} in the last."
+    days = f"{about['earlier']:,.0f} a day in the first half of the whole days, and {about['later']:,.0f} in the last"
+    return f"{made}. Their requests are {about['trend']}: {days}."
 
 
 def without_actions(report: Report) -> str:
@@ -91,11 +89,5 @@ def without_actions(report: Report) -> str:
     return "Nothing in these lines calls for action."
 
 
-def _weight(row: Row) -> float:
-    return weight_of(row["requests"] * (row["seconds"] is None), row["bytes"], row["seconds"] or 0)
-
-
 def chief_bots(report: Report, most: int) -> list[Row]:
-    """The costliest, in the order of their requests."""
-    kept = set(map(id, sorted(report["bots"], key=_weight, reverse=True)[:most]))
-    return [bot for bot in report["bots"] if id(bot) in kept]
+    return sorted(report["bots"], key=lambda bot: -bot["weight"])[:most]

@@ -2,6 +2,7 @@
 
 import itertools
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from functools import cache, lru_cache
 from operator import itemgetter, not_
 from typing import NamedTuple
@@ -68,9 +69,11 @@ class Tally:
         self._has_one_site = bool(target.host or target.hosts.only)
         self._since, self._until = since, until
         self._browsers: set[str] = set()
-        self._cases: dict[tuple[str, str | None], _Case | None] = {}
+        self._cases: dict[tuple[str, str | None], _Case | str] = {}
         self._judge_short = lru_cache(maxsize=_MOST_CACHED)(_judge_target)
         self._paced: list[tuple[float, int]] = []
+        # Search engines' names and targets, by site.
+        self._fetched: dict[int, list[tuple[str, str]]] = defaultdict(list)
         self._unknown = self._paths = 0
         self._numbers = itertools.count()
         self._forgotten = bytearray(_FORGOTTEN_BITS // 8)
@@ -87,8 +90,7 @@ class Tally:
         self.has_queries = self.has_queries or any("?" in entry[6] for entry in entries)
         is_browser = list(map(self._browsers.__contains__, map(_AGENT, entries)))
         by_kind: dict[str, list[Entry]] = defaultdict(list, browser=list(itertools.compress(entries, is_browser)))
-        for entry in itertools.compress(entries, map(not_, is_browser)):
-            by_kind[self._add_client(entry)].append(entry)
+        self._add_clients(itertools.compress(entries, map(not_, is_browser)), by_kind)
         others = by_kind["browser"] + by_kind["other"]
         timed = [seconds for seconds in map(_SECONDS, others) if seconds is not None]
         self.others.requests += len(others)
@@ -100,6 +102,8 @@ class Tally:
         self.timeline.add(times)
         self._ledger.add_paced(self._paced)
         self._paced.clear()
+        while self._fetched:
+            self._ledger.keep(*self._fetched.popitem())
         for kind, of_kind in by_kind.items():
             self._add_to_areas(of_kind, kind)
 
@@ -125,57 +129,58 @@ class Tally:
                 self.areas[engine] = Areas(self._ledger, engine.settings.costly)
             self.areas[engine].add(on_host, kind)
 
-    def _is_browser(self, agent: str) -> bool:
-        if identify(agent):
-            return False
-        if len(self._browsers) >= _MOST_CACHED:
-            self._browsers.clear()
-        self._browsers.add(agent)
-        return True
+    def _add_clients(self, entries: Iterable[Entry], by_kind: dict[str, list[Entry]]) -> None:
+        """Counts the bots' requests, and sorts all by their kind of client, as `Areas` names them."""
+        cases, judge_short, by_period, period = self._cases, self._judge_short, self.timeline.bots, self.timeline.period
+        for entry in entries:
+            when, agent, status, size, _, method, target, host, address, seconds = entry
+            if isinstance(case := cases.get((agent, host)) or self._case_for(agent, host), str):
+                by_kind[case].append(entry)
+                continue
+            tally, stay, view, section, _, wished, crawl, is_verifiable = case
+            target, path, broken = (judge_short if len(target) < LONGEST_PATH else _judge_target)(target, section)
+            stay.cost.add(size, seconds)
+            if method != "GET" and method != "HEAD":
+                stay.other_methods += 1
+            tally.statuses[status] += 1
+            by_period[when // period, tally.purpose] += 1
+            count = tally.paths[path] = tally.paths.get(path, 0) + 1
+            self._paths += count == 1
+            if broken:
+                tally.broken[broken] += 1
+            if broken or (wished and wished is not section and not wished.allows(target)):
+                self._add_unwanted(case, entry, target)
+            elif status > 400 and tally.purpose == "search":
+                tally.failures[status] += 1
+                tally.failed_paths[status].add(path)
+            if path == "/robots.txt":
+                tally.robots_txt += status < 400
+            elif crawl is not None:
+                self._paced.append((when, crawl))
+            if is_verifiable:
+                self._ledger.add("claims", tally.name, _storable(address))
+            if tally.purpose == "search":
+                self._fetched[id(view.engine)].append((tally.name, target))
+            by_kind["search engine" if tally.purpose == "search" else "bot"].append(entry)
+        if self._paths >= MOST_PATHS:
+            self._forget_rare_paths()
 
-    def _add_client(self, entry: Entry) -> str:
-        """Counts a request if it is a bot's. Gives its kind of client, as `Areas` names them."""
-        when, agent, status, size, _, method, target, host, address, seconds = entry
-        if (case := self._cases.get((agent, host))) is None:
-            key = agent[:MAX_USER_AGENT], host and host[:300]
-            if agent in ("", "-"):
-                self.empty_user_agents += 1
-                return "other"
-            if key not in self._cases and self._is_browser(key[0]):
-                return "browser"
-            if not (case := self._cases[key] if key in self._cases else self._open_case(*key)):
-                return "other"
-        tally, stay, view, section, _, wished, crawl, is_verifiable = case
-        target, path, broken = (self._judge_short if len(target) < LONGEST_PATH else _judge_target)(target, section)
-        stay.cost.add(size, seconds)
-        if method != "GET" and method != "HEAD":
-            stay.other_methods += 1
-        tally.statuses[status] += 1
-        self.timeline.bots[when // self.timeline.period, tally.purpose] += 1
-        count = tally.paths[path] = tally.paths.get(path, 0) + 1
-        if count == 1:
-            self._note_new_path()
-
-        if broken:
-            tally.broken[broken] += 1
-            self._add_unwanted(case, entry, target)
-        elif wished and wished is not section and not wished.allows(target):
-            self._add_unwanted(case, entry, target)
-        elif status > 400 and tally.purpose == "search":
-            tally.failures[status] += 1
-            tally.failed_paths[status].add(path)
-        if path == "/robots.txt":
-            tally.robots_txt += status < 400
-        elif crawl is not None:
-            self._paced.append((when, crawl))
-        if tally.name == "Googlebot":
-            self._ledger.add("fetched", hash((id(view.engine), target)))
-        if self._verify and is_verifiable:
-            self._ledger.add("claims", tally.name, _storable(address))
-        return "search engine" if tally.purpose == "search" else "bot"
+    def _case_for(self, claim: str, host: str | None) -> _Case | str:
+        """Or its kind of client, if it is no bot."""
+        if claim in ("", "-"):
+            self.empty_user_agents += 1
+            return "other"
+        key = claim if "\n" in claim[: MAX_USER_AGENT + 1] else claim[:MAX_USER_AGENT], host and host[:300]
+        for known in self._browsers, self._cases:
+            if len(known) >= _MOST_CACHED:
+                known.clear()
+        if not identify(key[0]):
+            self._browsers.add(key[0])
+            return "browser"
+        return self._cases.get(key) or self._cases.setdefault(key, self._open_case(*key) or "other")
 
     def _add_unwanted(self, case: _Case, entry: Entry, target: str) -> None:
-        _, _, status, size, _, method, _, host, _, seconds = entry
+        _, agent, status, size, _, method, _, host, _, seconds = entry
         tally, stay, view = case[:3]
         tally.disallowed_bytes += size
         tally.disallowed_paths.add(target[:LONGEST_PATH])
@@ -191,21 +196,21 @@ class Tally:
         if status in REFUSALS or (view.settings.enforcer and status == view.settings.enforcer.options._status):
             stay.refused += 1
         else:
-            stay.against[Against.RULE if is_breach else Against.RULE_FOR_EVERYONE].add(size, seconds)
+            wish = Against.RULE if is_breach else Against.RULE_FOR_EVERYONE
+            stay.against[wish].add(size, seconds)
+            stay.examples[wish] = agent, target
 
     def _open_case(self, agent: str, host: str | None) -> _Case | None:
-        if len(self._cases) >= _MOST_CACHED:
-            self._cases.clear()
         view = self._target.shared_view(host or "")
         published, stated = self._matchers_of(view)
         group, case = published.group_for(agent), None
         if seen := visitor(agent, group.bot):
             tally = self._tally_for(agent, without_addresses(seen.name)[:LONGEST_NAME], seen.bot)
             site = view if host is not None or self._has_one_site else None
-            stay = tally.stays.get(site) or tally.stays.setdefault(site, Stay(agent))
+            stay = tally.stays.get(site) or tally.stays.setdefault(site, Stay(agent, group))
             stay.is_named |= group.why in (Why.NAMED, Why.FALLBACK)
             # These are not refused for the lines that `costly` publishes.
-            is_spared = stated is not published and role_of(agent) in (Role.SEARCH_ENGINE, Role.SERVICE)
+            is_spared = stated is not published and role_of(agent.partition("\n")[0]) is not Role.PROGRAM
             enforced = stated.group_for(agent) if is_spared else group
             wished = None
             if group.why == Why.NAMED and stated.sections.as_written:
@@ -216,8 +221,9 @@ class Tally:
             has_delay = group.delay and group.delay >= 1 and tally.name != OTHER_UNKNOWN
             crawl = self._crawl_number(tally, host or "", group.delay, stay) if has_delay and group.delay else None
             entry = catalogue().get(tally.name.lower()) if tally.known else None
-            case = _Case(tally, stay, view, group.section, enforced, wished, crawl, bool(entry and entry.proof))
-        self._cases[agent, host] = case
+            case = _Case(
+                tally, stay, view, group.section, enforced, wished, crawl, bool(self._verify and entry and entry.proof)
+            )
         return case
 
     def _crawl_number(self, tally: BotTally, host: str, delay: float, stay: Stay) -> int | None:
@@ -263,10 +269,7 @@ class Tally:
         kept = set(self.bots.values())
         self.crawls = {crawl: number for crawl, number in self.crawls.items() if crawl[0] in kept}
 
-    def _note_new_path(self) -> None:
-        self._paths += 1
-        if self._paths < MOST_PATHS:
-            return
+    def _forget_rare_paths(self) -> None:
         # Bots with few paths keep them all, and the others share what room is left.
         room, tallies = MOST_PATHS // 2, sorted(self.bots.values(), key=lambda tally: len(tally.paths))
         for place, tally in enumerate(tallies):

@@ -1,4 +1,4 @@
-"""Requests over time, and whether AI's share of them is growing."""
+"""Requests over time, and whether AI's are growing."""
 
 import math
 from collections import Counter, defaultdict
@@ -64,7 +64,7 @@ class Timeline:
         strays = sum(count for period, count in totals.items() if not start <= period <= end)
         return max(self.first, start * self.period), min(self.last, (end + 1) * self.period - 1), strays
 
-    def steps(self, swarm_by_hour: Mapping[float, float]) -> dict[str, Any]:
+    def steps(self, swarm_by_hour: Mapping[float, int]) -> dict[str, Any]:
         """At most about a hundred steps of a round length."""
         if self.first > self.last:
             return {"step_seconds": _HOUR, "steps": []}
@@ -74,7 +74,7 @@ class Timeline:
         step = max(next((length for length in lengths if (end - start) / length <= 100), longest), self.period)
         counts, swarm, rows = self._by(step), Counter[float](), []
         for hour, count in swarm_by_hour.items():
-            swarm[hour * _HOUR // step] += round(count)
+            swarm[hour * _HOUR // step] += count
         for number in range(int(start // step), int(end // step) + 1):
             bots = counts.get(number, Counter())
             others = bots.pop(_OTHERS, 0)
@@ -85,7 +85,7 @@ class Timeline:
         return {"step_seconds": step, "steps": rows}
 
     def ai(self, *, has_people: bool) -> dict[str, Any]:
-        """The first half of the whole days is compared with the last half."""
+        """Its requests a day in the first half of the whole days are compared with those in the last half."""
         days = []
         start, end, _ = self.span() if self.first <= self.last else (0, 0, 0)
         for day, counts in sorted(self._by(_DAY).items()):
@@ -97,17 +97,11 @@ class Timeline:
         whole: list[dict[str, Any]] = [day for day in days if not day["partial"]]
         if not (half := len(whole) // 2):
             return {"trend": None, "earlier": None, "later": None, "days": days}
-        halves = whole[:half], whole[-half:]
-        counted = [sum(day["requests"] for day in part) for part in halves]
-        # Without people's requests there is no share, so it is the requests a day.
-        earlier, later = (
-            count / (sum(day["all"] for day in part) if has_people else half)
-            for count, part in zip(counted, halves, strict=True)
-        )
+        earlier, later = (sum(day["requests"] for day in part) for part in (whole[:half], whole[-half:]))
         # A change must be a tenth, and more than chance would give in so few requests.
-        is_change = abs(later - earlier) > (earlier + later) / 2 * max(0.1, 4 / math.sqrt(sum(counted) or 1))
+        is_change = abs(later - earlier) > max((earlier + later) / 20, 2 * math.sqrt(earlier + later))
         trend = "steady" if not is_change else "growing" if later > earlier else "falling"
-        return {"trend": trend, "earlier": round(earlier, 5), "later": round(later, 5), "days": days}
+        return {"trend": trend, "earlier": round(earlier / half, 1), "later": round(later / half, 1), "days": days}
 
 
 def _is_partial(number: int, length: int, start: float, end: float) -> bool:
