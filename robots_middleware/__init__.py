@@ -31,6 +31,7 @@ _ON_FIRST_USE = {
     ".tenants._per_host": ("PerHost",),
 }
 
+__version__ = "0.4.0"
 __all__ = [
     "Bot",
     "Costly",

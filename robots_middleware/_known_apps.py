@@ -15,6 +15,8 @@ from .tags._unseen_routes import check_for_late_marks
 
 def framework_of(app: Any) -> Framework:
     """It imports the code for a framework only if the app turns out to be one of that framework's."""
+    if _is_a(app, "aiohttp.web", "Application") or _is_a(app, "tornado.web", "Application"):
+        raise PolicyError(f"app: {app!r:.80} is neither an ASGI nor a WSGI app, so this middleware cannot wrap it")
     is_inside = False
     for layer in middleware_chain(app):
         if _is_a(layer, "starlette.routing", "Router") or _is_a(layer, "starlette.applications", "Starlette"):

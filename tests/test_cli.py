@@ -6,19 +6,20 @@ import os
 import subprocess
 import sys
 import time
+import tomllib
 from contextlib import asynccontextmanager
 
 import pytest
 from django.core.management import call_command
 from starlette.applications import Starlette
 
-from robots_middleware import Group, Policy, Sitemap, in_sitemap, noindex
+from robots_middleware import Group, Policy, Sitemap, cli, in_sitemap, noindex
 from robots_middleware._tools import files as _files
 from robots_middleware.starlette import RobotsMiddleware
 
 from .support import stacks
 from .support.clients import GOOGLEBOT, ORIGIN, Client
-from .support.servers import ENVIRONMENT, free_port, python, stand_in
+from .support.servers import ENVIRONMENT, ROOT, free_port, python, stand_in
 from .support.stacks import Page
 
 FILE = "User-agent: *\nDisallow: /a\n\nUser-agent: Googlebot\nDisallow: /a\nDisallow: /b\n"
@@ -226,7 +227,7 @@ def test_a_terminal_gets_colour_from_us_and_no_codes_from_the_file(file, has_ric
 APP_MODULE = """
 import pathlib
 from fastapi import FastAPI
-from robots_middleware import Policy, Sitemap, noindex
+from robots_middleware import cli, Policy, Sitemap, noindex
 from robots_middleware.starlette import RobotsMiddleware
 
 policy = Policy(origin="https://site.test", store=pathlib.Path("store"), sitemap=Sitemap(["/about", "/account"]))
@@ -242,3 +243,11 @@ def test_build_from_a_policy_uses_its_app_or_asks_for_it(tmp_path, ending, print
     (tmp_path / "main.py").write_text(APP_MODULE + ending)
     result = python("from robots_middleware.cli import main; exit(main())", "build", "main:policy", cwd=tmp_path)
     assert (printed in result.stdout + result.stderr, result.returncode) == (True, 2 if ending else 0)
+
+
+def test_the_version(capsys):
+    with pytest.raises(SystemExit):
+        cli.run(["--version"], program="robots-middleware")
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
+    assert capsys.readouterr().out == f"robots-middleware {version}\n"
+    assert f"\n## {version}\n" in (ROOT / "CHANGELOG.md").read_text("utf-8")

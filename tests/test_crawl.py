@@ -15,13 +15,16 @@ from urllib.parse import quote
 import flask
 import pytest
 from starlette.responses import Response, StreamingResponse
+from urllib3 import HTTPHeaderDict
 
 from robots_middleware import Group, Policy, Sitemap, Url, add_tags, asgi, with_query, wsgi
+from robots_middleware._plumbing import fetch as fetching
 from robots_middleware._plumbing.fetch import fetch
 from robots_middleware._tools import running
 from robots_middleware._tools.audit.fetching import NO_SUCH_PAGE
-from robots_middleware._tools.crawling import client, sitemap_files, traps
+from robots_middleware._tools.crawling import sitemap_files, traps
 from robots_middleware._tools.crawling.links import resolve
+from robots_middleware._tools.crawling.markup import Markup
 from robots_middleware.flask import Robots
 
 from .support.clients import ORIGIN
@@ -195,11 +198,28 @@ def test_long_pagination_that_leads_to_listed_pages_is_no_trap(audit):
     assert audit({"/": links("?page=0"), **pages, **posts}, ["/", *posts]) == []
 
 
-def test_a_429_is_waited_for_and_then_ends_the_crawl(audit, monkeypatch):
-    pauses, answers = [], iter([(429, {"Retry-After": "7"}, b""), links("/busy")])
-    monkeypatch.setattr(client, "time", type("Time", (), {"sleep": pauses.append}))
-    assert audit(lambda target: next(answers, (429, {}, b""))) == [("fetch-incomplete", "")]
-    assert pauses == [7, 1, 2, 4]
+def test_a_429_is_waited_for_and_then_ends_the_crawl(run, monkeypatch):
+    pauses, answers = [], iter([(429, {"Retry-After": "7"}, b""), (200, {}, b'<a href="/busy">Busy</a>')])
+    monkeypatch.setattr(fetching, "time", type("Time", (), {"sleep": pauses.append}))
+
+    def answer(path, body):
+        return next(answers, (429, {}, b"")) if path in ("/", "/busy") else (404, {}, b"")
+
+    with stand_in(answer) as site:
+        found = run("check", site.url, "--crawl", "--json")[1]
+    assert (pauses, "the site answers 429" in found[-1]["message"]) == ([7, 1, 1, 1], True)
+
+
+def test_a_403_does_not_prove_that_a_site_is_hidden(run):
+    for status, expected in (401, 0), (403, 1):
+        with stand_in(lambda path, body: (status, {}, b"")) as site:  # noqa: B023
+            assert run("check", site.url, "--expect", "hidden")[0] == expected
+
+
+def test_a_page_that_is_nested_too_deeply_is_read_in_part():
+    bodies = b"<div>" * 60_000, b"<div><p>a<br><path/></div>" * 20_000
+    pages = [Markup("https://site.test/", fetching.Fetched(200, HTTPHeaderDict(), body)) for body in bodies]
+    assert [page.unread for page in pages] == ["over 5,000 of its elements are not closed", None]
 
 
 def test_a_home_page_that_cannot_be_read_makes_no_orphans(audit):
@@ -303,7 +323,7 @@ LAUGHS = '<!DOCTYPE urlset [<!ENTITY a "aaaaaaaa"><!ENTITY b "&a;&a;&a;">]><urls
         (
             f"<sitemapindex xmlns='{NS}'><sitemap><loc>SITE/map</loc></sitemap>"
             "<sitemap><loc>SITE/x</loc></sitemap></sitemapindex>",
-            ["sitemap-failed"],
+            ["sitemap-failed", "sitemap-invalid"],
         ),
         *((text, ["sitemap-empty"]) for text in ("", "\n", urlset(), f"<sitemapindex xmlns='{NS}'/>")),
         *(
@@ -316,7 +336,7 @@ LAUGHS = '<!DOCTYPE urlset [<!ENTITY a "aaaaaaaa"><!ENTITY b "&a;&a;&a;">]><urls
             (urlset("SITE/").replace("</urlset>", f"{entry}</urlset>"), ["sitemap-dropped"])
             for entry in ("<url><Loc>SITE/x</Loc></url>", "<url>SITE/x</url>", "<loc>SITE/x</loc>")
         ),
-        (f"<sitemapindex xmlns='{NS}'><sitemap><loc>SITE/map</loc></sitemap></sitemapindex>", ["sitemap-empty"]),
+        (f"<sitemapindex xmlns='{NS}'><sitemap><loc>SITE/map</loc></sitemap></sitemapindex>", ["sitemap-invalid"]),
         (urlset("SITE/").replace("</url>", '<link hreflang="sv" href="SITE/dead"/></url>'), ["link-broken"]),
         (urlset("SITE/").replace("http://www", "https://www"), ["sitemap-invalid"]),
         (urlset("SITE/").replace("</url>", "<lastmod>2026-03-04 09:30</lastmod></url>"), ["sitemap-invalid"]),

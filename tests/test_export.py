@@ -27,12 +27,12 @@ KEY = "0123456789abcdef"
 # Any path is answered from one of three files, by its ending, after a redirect inside the server.
 NGINX_SITE = """
 include {out}/robots-server.conf;
-add_header X-Own kept always;
+add_header X-Own kept always; include {out}/robots-headers.conf;
 root {root}; types {{ application/pdf pdf; image/png png; text/html html; }}
 location / {{ try_files /none /file.html; }}
 location ~ \\.(pdf|png)$ {{ try_files /file.$1 =404; }}
 location = /file.html {{ }}
-location ^~ /own/ {{ include {out}/robots-server.conf; add_header X-Own other always; try_files /file.pdf =404; }}
+location ^~ /own/ {{ include {out}/robots-headers.conf; add_header X-Own other always; try_files /file.pdf =404; }}
 location ^~ /app/ {{ proxy_pass {app}; }}
 location ^~ /bucket/ {{ internal; proxy_pass {app}; }}
 """
@@ -403,3 +403,21 @@ def test_check_writes_nothing(run, tmp_path, server):
 def test_it_says_when_the_files_hide_a_site(run, tmp_path, hosts, where):
     notes = run("export", "--to", "nginx", "--out", tmp_path, app=hosts | {"*": Policy(indexable=False)})[2]
     assert f"these files hide everything{where} from search" in notes
+
+
+@pytest.mark.processes
+@pytest.mark.parametrize("levels", list(product([False, True], repeat=3)))
+def test_nginx_keeps_the_sites_own_headers_at_any_level(run, tmp_path, levels):
+    run("export", "--to", "nginx", "--out", tmp_path, app=Policy(indexable=False, enforce=True))
+    own = [f"add_header X-Own level{number} always;" * has_one for number, has_one in enumerate(levels)]
+    in_server, in_location = (text and f"{text} include {tmp_path}/robots-headers.conf;" for text in own[1:])
+    site = f"include {tmp_path}/robots-server.conf; {in_server} location / {{ {in_location} return 200; }}"
+    # The server that is beside it has nothing of ours.
+    other = f"server {{ listen unix:{tmp_path}/s; return 200; }}"
+    with nginx(tmp_path, site, f"include {tmp_path}/robots-http.conf; {own[0]} {other}") as server:
+        page, refusal = (httpx.get(server.url, headers={"User-Agent": agent}) for agent in (BROWSER, GPTBOT))
+        elsewhere = httpx.Client(transport=httpx.HTTPTransport(uds=f"{tmp_path}/s")).get("http://other.test/")
+    innermost = [f"level{number}" for number, has_one in enumerate(levels) if has_one][-1:]
+    assert (page.headers.get_list("x-own"), page.headers.get_list("x-robots-tag")) == (innermost, ["noindex, nofollow"])
+    assert (refusal.status_code, refusal.headers["cache-control"]) == (403, "no-store")
+    assert "x-robots-tag" not in elsewhere.headers

@@ -321,3 +321,29 @@ def test_in_a_directory_like_tmp_others_cannot_change_the_sitemap(tmp_path):
     tmp_path.chmod(0o1777)
     listed(worker({"posts": ["/a"]}, tmp_path))
     assert [path.stat().st_mode & 0o777 for path in tmp_path.glob("*.zip")] == [0o644]
+
+
+@pytest.mark.parametrize("names", [("featured", "posts"), ("posts", "featured")])
+@pytest.mark.parametrize("fails_first", [False, True])
+def test_a_url_of_two_sources_stays_while_one_drops_it_and_the_other_fails(names, fails_first):
+    sources = {"featured": Source("/", "/post", "/gone"), "posts": Source("/post", "/other")}
+    client = worker({name: sources[name] for name in names})
+    listed(client)
+    sources["posts"].trouble = fail
+    if fails_first:
+        client.policy.refresh("posts")
+        listed(client)
+    sources["featured"].rows = ["/"]
+    client.policy.refresh("featured" if fails_first else "posts", "featured")
+    eventually(lambda: listed(client) == ["/", "/other", "/post"])
+
+
+def test_a_retry_that_fails_writes_nothing(tmp_path):
+    client = worker({"shop": (shop := Source("/hat")), "posts": ["/a"]}, tmp_path)
+    listed(client)
+    shop.trouble = fail
+    client.policy.refresh("shop")
+    eventually(lambda: listed(client) and shop.runs > 1)
+    written = [path.stat().st_ino for path in tmp_path.glob("*.zip")]
+    eventually(lambda: listed(client) and shop.runs > 3)
+    assert [path.stat().st_ino for path in tmp_path.glob("*.zip")] == written != []

@@ -165,11 +165,12 @@ def test_under_flask_and_django_and_for_several_hosts(run, configure):
     assert printed.getvalue().startswith("[site.test] AhrefsBot, AhrefsSiteAudit and")
 
 
-def test_format_1_opens(run):
+@pytest.mark.parametrize("name", ["robots-1.lock", "robots-3.lock"])
+def test_a_stored_lock_opens(run, name):
     """Enforcement is compared with a catalogue that will have moved on, so only the rest must be unchanged."""
-    _, printed, _ = run(flask_app(policy(), PAGES, None), "diff", str(ROOT / "tests/stored/robots-1.lock"), "--json")
+    _, printed, _ = run(flask_app(policy(), PAGES, None), "diff", str(ROOT / "tests/stored" / name), "--json")
     assert {change["kind"] for change in json.loads(printed)} <= {"refusal"}
-    assert run(flask_app(policy(), [], None), "diff", str(ROOT / "tests/stored/robots-1.lock"))[0] == 1
+    assert run(flask_app(policy(), [], None), "diff", str(ROOT / "tests/stored" / name))[0] == 1
 
 
 @pytest.mark.parametrize(

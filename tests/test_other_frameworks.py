@@ -6,7 +6,7 @@ import sys
 import pytest
 from django.core.handlers.wsgi import WSGIHandler
 
-from robots_middleware import Policy
+from robots_middleware import Policy, PolicyError, asgi
 
 from .support.clients import Client
 
@@ -108,3 +108,9 @@ def test_a_mark_is_served_and_taking_it_off_is_a_change(load, run, tmp_path):
     assert run("diff", lock, app=load("@noindex"))[0] == 0
     status, said, _ = run("diff", lock, app=load(""))
     assert (status, "members now has no tag, and had noindex" in said) == (1, True)
+
+
+@pytest.mark.parametrize("module", ["aiohttp.web", "tornado.web"])
+def test_an_app_of_another_protocol_is_refused_at_once(module):
+    with pytest.raises(PolicyError, match="neither an ASGI nor a WSGI app"):
+        asgi.RobotsMiddleware(pytest.importorskip(module).Application(), Policy())

@@ -241,3 +241,8 @@ def test_a_group_inherits_the_signals_that_it_does_not_state_itself():
         "User-agent: a\nContent-Signal: ai-train=no\nContent-Usage: train-ai=n\nAllow: /",
         "User-agent: b\nContent-Signal: search=no\nContent-Usage: train-ai=n\nAllow: /\n",
     ]
+
+
+def test_a_repeated_rule_is_matched_once_and_by_its_first_line():
+    section = RobotsTxt.parse("User-agent: *\n" + "Disallow: /a\n" * 1000)._sections.everyone
+    assert [rule.line.number for rule in section.index.matches("/a")] == [2]

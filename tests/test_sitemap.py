@@ -12,7 +12,7 @@ from datetime import date, datetime
 
 import pytest
 
-from robots_middleware import Group, Policy, PolicyError, Sitemap, Url, Video, in_sitemap, noindex, robots_tag
+from robots_middleware import Group, Image, Policy, PolicyError, Sitemap, Url, Video, in_sitemap, noindex, robots_tag
 from robots_middleware._plumbing import clock
 from robots_middleware.sitemap import _serving
 
@@ -266,3 +266,18 @@ def test_a_source_that_raises_what_is_no_exception_is_logged_and_paused(site, ca
 
     client = site(listing(source))
     assert ([client.get("/sitemap.xml").status for _ in range(3)], len(caplog.records)) == ([503] * 3, 1)
+
+
+def test_no_part_of_an_entry_names_a_disallowed_url(site, caplog):
+    videos = [
+        Video(thumbnail_loc=thumbnail, title="A", description="B", content_loc=content)
+        for thumbnail, content in (("/closed/a.png", "/a.mp4"), ("/b.png", "/closed/b.mp4"), ("/c.png", "/c.mp4"))
+    ]
+    entry = Url("/", images=[Image("/closed/d.png"), Image("/e.png")], videos=videos, alternates={"fr": "/closed/fr"})
+    text = site(listing([entry], rules=Group("*", disallow="/closed/"))).get("/sitemap.xml").text
+    assert ("/closed/" in text, "/c.mp4" in text, "/e.png" in text) == (False, True, True)
+    assert "4 left out of 'pages' as an image, video or alternate that is disallowed" in caplog.text
+
+
+def test_a_small_file_is_not_compressed(site):
+    assert site(listing(["/"])).get("/sitemap.xml", accept_encoding="gzip").locs == [f"{ORIGIN}/"]

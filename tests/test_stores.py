@@ -12,7 +12,6 @@ from contextlib import ExitStack
 
 import httpx
 import pytest
-import redis
 
 from robots_middleware import Group, Policy, Sitemap, Url, cli
 from robots_middleware._plumbing.reloading import Progress
@@ -171,27 +170,6 @@ def test_a_holder_that_is_alive_keeps_the_lock_however_long_it_works(tmp_path, m
         order.append("holder")
     waiter.join()
     assert order == ["holder", "waiter"]
-
-
-@pytest.mark.processes
-def test_builds_that_keep_being_cut_off_name_the_remedy(store, caplog):
-    code = f"""
-import os, pathlib, sys
-from robots_middleware import Policy, Sitemap, wsgi
-store = sys.argv[1] if "://" in sys.argv[1] else pathlib.Path(sys.argv[1])
-policy = Policy(origin="{ORIGIN}", sitemap=Sitemap(lambda: os._exit(0)), store=store)
-wsgi.RobotsMiddleware(None, policy)({{"REQUEST_METHOD": "GET", "PATH_INFO": "/sitemap.xml"}}, None)
-"""
-    for _ in range(2):
-        python(code, store)
-        if isinstance(store, str):  # Spares the test the seconds until the dead builder's lock expires.
-            with redis.Redis.from_url(store) as client:
-                client.delete(*client.keys("*:lock:*"))
-    assert worker(store, ["/a"]).listed() == ["a"]
-    assert (
-        "The last 2 sitemap build(s) were cut off. If workers do not live long enough, use Sitemap(prebuilt=True)"
-        in caplog.text
-    )
 
 
 @pytest.mark.processes

@@ -36,9 +36,9 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
 
 
 class WhenBusy(urllib3.Retry):
-    """Tries again after a 429, unless the server asks for a long wait. Then that answer is returned."""
+    """Tries again after a 429, or a 503 with Retry-After. An answer that asks for a long wait is returned."""
 
-    RETRY_AFTER_STATUS_CODES = frozenset([429])
+    RETRY_AFTER_STATUS_CODES = frozenset([429, 503])
 
     @classmethod
     def tries(cls, count: int) -> "WhenBusy":

@@ -74,10 +74,16 @@ def without_length(max_age: float) -> Response:
 
 
 def negotiated_file(
-    request: Request, read: Callable[[bool], Content | None], version: str, content_type: str, max_age: float
+    request: Request,
+    read: Callable[[bool], Content | None],
+    version: str,
+    content_type: str,
+    max_age: float,
+    *,
+    may_compress: bool,
 ) -> Steps[Response | None]:
     """A file that is sent compressed on request. `read` is told whether to compress; None means no file."""
-    compress = _accepts_gzip(request.header("accept-encoding"))
+    compress = _accepts_gzip(request.header("accept-encoding")) and may_compress
     headers, unchanged = _validators(request, f"{version}-gzip" if compress else version, max_age)
     headers.append(("Vary", "Accept-Encoding"))
     if unchanged:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from typing import Any, NoReturn
 
+from .. import __version__
 from .._plumbing.errors import PolicyError, log
 from .._tools.changes.lock_file import DEFAULT_NAME as LOCK_NAME
 from .._tools.cli_extra import require_cli_extra
@@ -162,6 +163,7 @@ def execute(options: argparse.Namespace, output: Output) -> int:
 
 def run(arguments: Sequence[str], *, program: str, app: object = None) -> int:
     parser = _Parser(prog=program, description="Test, audit and build robots.txt and sitemaps.")
+    parser.add_argument("--version", action="version", version=f"robots-middleware {__version__}")
     add_commands(parser, with_target=app is None)
     try:
         options = parser.parse_args(arguments, argparse.Namespace(target=app))

@@ -33,7 +33,7 @@ def export(options: Namespace, output: Output) -> int:
         # The others use what the first defines. Until they are replaced, it defines both the old and the new.
         write_whole(directory, [(first, (old + files[first]).encode())])
     write_whole(directory, [(name, files[name].encode()) for name in (*others, first)])
-    output.line(f"Wrote {' and '.join(files)} to {directory}.")
+    output.line(f"Wrote {', '.join(files)} to {directory}.")
     for line in server.usage:
         output.line(line.format(directory.absolute()))
     return 0

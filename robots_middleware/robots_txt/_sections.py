@@ -68,7 +68,8 @@ class Section:
         self._routed = routed
 
     def patterns(self) -> Iterator[tuple[str, Rule]]:
-        for line in self.lines:
+        # Of lines that say the same, the first always wins.
+        for line in reversed({(line.kind, line.value): line for line in reversed(self.lines)}.values()):
             allow = line.kind == ALLOW
             written = [line.value]
             directory, slash, file = line.value.rpartition("/")

@@ -1,9 +1,10 @@
 """Writes entries into sitemap files as they arrive. Only the page in hand is held uncompressed."""
 
 import heapq
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from datetime import UTC, date, datetime
-from itertools import islice
+from functools import partial
+from itertools import count, islice
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -17,16 +18,16 @@ from ._entries import Url
 from ._formats import FeedItem
 from ._locations import MAX_URL_LENGTH, Unusable, is_simple_path, media_url, split_location
 from ._options import Sitemap
-from ._report import BY_STAFF, DUPLICATE, EXPIRED, HIDDEN, MOST_LANGUAGES, NOINDEX, Report
+from ._report import CLOSED, DUPLICATE, HIDDEN, MOST_LANGUAGES, Report
 from ._seen import Seen
 from ._snapshot import File, Fingerprint, Snapshot, SourceResult, compress
 
 MAX_NEWS_URLS = 1000
 MAX_PAGES = 50_000
 FEED_LENGTH = 50
+MOST_REPEATS = 50_000
 # A year outside these stands for "unknown" or "never". Search Console is reported to reject the early ones.
 FIRST_YEAR, LAST_YEAR = 1970, 2999
-_UNINDEXED = NOINDEX, EXPIRED, BY_STAFF
 _UNDATED = datetime.min.replace(tzinfo=UTC)
 
 
@@ -77,6 +78,7 @@ class Builder:
         self._source = ""
         self._page = _Page()
         self._count_before = 0
+        self._repeats: dict[str, None] = {}
         self._recent: list[tuple[datetime, int, FeedItem]] = []
 
     def keep(self, source: str, portion: SourceResult, files: dict[str, File], *, has_absolute_urls: bool) -> None:
@@ -92,7 +94,7 @@ class Builder:
             self.seen.add(url)
 
     def begin(self, source: str) -> None:
-        self._source, self._count_before, self._recent = source, self.count, []
+        self._source, self._count_before, self._recent, self._repeats = source, self.count, [], {}
         self._portions[source] = SourceResult(clock.now(), 0, 0, {}, [])
 
     def end(self) -> None:
@@ -101,6 +103,7 @@ class Builder:
             urls=self.count - self._count_before,
             recent=[item for *_, item in sorted(self._recent, reverse=True)],
             has_repeats=(self._source, DUPLICATE) in self.report.dropped,
+            repeats=list(self._repeats),
         )
 
     def abandon(self) -> None:
@@ -129,6 +132,8 @@ class Builder:
             else:
                 url, reason = self._examine(loc)
             if reason or not is_new(url):
+                if not reason and len(self._repeats) < MOST_REPEATS:
+                    self._repeats[url] = None
                 if not (may_be_hidden and reason in HIDDEN):
                     self.drop(str(reason or DUPLICATE), loc)
             elif self._write(url, entry):
@@ -149,23 +154,18 @@ class Builder:
             self._has_absolute_urls = True
         return formats.escape_url(origin + target), self.excluded.reason(routed(target))
 
-    def _locate_media(self, loc: object) -> str | None:
+    def _locate(self, hidden_as: Container[str | None], loc: object) -> str | None:
+        """The URL of an image, a video or an alternate. None if it is left out."""
         try:
-            return media_url(loc, self._origin)
+            url = media_url(loc, self._origin)
         except Unusable as problem:
             self.drop(f"an image, video or alternate that is {problem}", loc)
             return None
-
-    def _locate_image(self, loc: object) -> str | None:
-        url = self._locate_media(loc) or ""
         is_ours = url.startswith(f"{self._origin}/")
-        is_hidden = is_ours and self.excluded.reason(routed(url.removeprefix(self._origin))) in _UNINDEXED
-        return None if is_hidden else url or None
-
-    def _locate_alternate(self, loc: object) -> str | None:
-        url = (self._locate_media(loc) or "").partition("#")[0]
-        is_ours = url.startswith(f"{self._origin}/")
-        return None if is_ours and self.excluded.reason(routed(url.removeprefix(self._origin))) else url or None
+        reason = self.excluded.reason(routed(url.removeprefix(self._origin).partition("#")[0])) if is_ours else None
+        if reason in CLOSED:
+            self.drop(f"an image, video or alternate that is {reason}", loc)
+        return None if reason in hidden_as else url
 
     def _fields(self, entry: Url) -> str:
         fields = f"<changefreq>{entry.changefreq}</changefreq>" if entry.changefreq else ""
@@ -174,9 +174,8 @@ class Builder:
         for language in entry.alternates or ():
             if len(self.report.languages) < MOST_LANGUAGES:
                 self.report.languages.setdefault(language, entry.loc)
-        return fields + "".join(
-            formats.extensions(entry, self._locate_alternate, self._locate_image, self._locate_media)
-        )
+        # A video's player is often a page that is noindex by itself.
+        return fields + "".join(formats.extensions(entry, partial(self._locate, HIDDEN), partial(self._locate, CLOSED)))
 
     def _write(self, url: str, entry: Url) -> bool:
         page, options, lastmod = self._page, self._options, entry.lastmod
@@ -228,11 +227,20 @@ class Builder:
         if len(self._files) == MAX_PAGES:
             raise ValueError(f"the sitemap needs more than {MAX_PAGES:,} files; raise max_urls or max_bytes")
         pages = self._portions[self._source].pages
-        name = f"sitemap-{self._source}-{len(pages) + 1}.xml"
+        name = next(name for n in count(len(pages) + 1) if (name := f"sitemap-{self._source}-{n}.xml") not in pages)
         start = formats.EXTENDED_URLSET if page.extended else formats.URLSET
         self._files[name] = compress("".join([start, *page.lines, formats.URLSET_END]))
         pages[name] = page.newest()
         self.on_page()
+
+    def list_repeats(self, source: str) -> None:
+        """A source that has failed still gives the URLs that another has listed for it until now."""
+        portion, before = self._portions[source], self.count
+        self._source, self._portions[source] = source, portion._replace(pages=dict(portion.pages))
+        lost = [formats.unescape_url(url) for url in portion.repeats if url not in self.seen]
+        self.add([url.removeprefix(UNKNOWN_ORIGIN) for url in lost], may_be_hidden=True)
+        self._close_page()
+        self._portions[source] = self._portions[source]._replace(urls=portion.urls + self.count - before)
 
     def _urls_in(self, pages: Iterable[str]) -> Iterator[str]:
         return (url.decode() for name in pages for url, _ in self._files[name].entries())

@@ -17,7 +17,7 @@ from ._exclusion import exclusion, fingerprint, without_hidden
 from ._plan import SitemapPlan
 from ._renewal import Build, Renewal
 from ._snapshot import File, Fingerprint, Snapshot
-from ._stored import StoredSitemap, warning_at_exit
+from ._stored import StoredSitemap
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -200,14 +200,13 @@ class CachedSitemap:
                 return
             earlier = self.snapshot
             build = Build(matcher, loop, progress, self._refresh_times, cache(self.last), outlasts_failures=True)
-            with warning_at_exit(), stored.counting_unfinished_builds() if stored else nullcontext():
-                snapshot = self.renewal.build(build, None if "" in due else earlier, due)[0]
+            snapshot, builder = self.renewal.build(build, None if "" in due else earlier, due)
             # A build that was given up as hung may end long after the one that replaced it. It is still the better
             # one if that had to go without a source.
             if not progress.hung or self.snapshot is earlier or (self.snapshot and self.snapshot.has_failures):
                 self.snapshot = snapshot
             try:
-                if stored:
+                if stored and not (due == builder.failures.keys() and earlier and earlier.files == snapshot.files):
                     stored.save(snapshot, progress)
             except ConnectionError:
                 return
@@ -222,8 +221,7 @@ class CachedSitemap:
         """Build everything into the store now. A failure is raised, unless some source has succeeded."""
         assert self.stored is not None
         with self.stored.turn(build.progress, must_lock=True):
-            with self.stored.counting_unfinished_builds():
-                snapshot, builder = self.renewal.build(build._replace(outlasts_failures=True))
+            snapshot, builder = self.renewal.build(build._replace(outlasts_failures=True))
             if len(builder.failures) == len(snapshot.portions):
                 raise next(iter(builder.failures.values()))
             if not self.stored.save(snapshot, build.progress):

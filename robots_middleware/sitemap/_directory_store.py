@@ -50,10 +50,6 @@ class DirectoryStore(Store):
     def _refresh_mark(self, source: str) -> Path:
         return self._directory / (f"refreshed-{source}.v1" if source else "refreshed.v1")
 
-    def _build_mark(self, key: str) -> Path:
-        """Its size counts the builds that have not ended."""
-        return self._directory / f"building-{key}.v1"
-
     def read(self, key: str, known_stamp: object = None) -> Stored:
         with suppress(FileNotFoundError), open(self._snapshot(key), "rb") as file:
             status = os.fstat(file.fileno())
@@ -83,13 +79,6 @@ class DirectoryStore(Store):
 
     def refreshed(self, sources: Iterable[str]) -> dict[str, float]:
         return {source: _modified(self._refresh_mark(source)) for source in sources}
-
-    def note_start(self, key: str) -> int:
-        with open(self._ensure(self._build_mark(key)), "ab") as mark:
-            return mark.tell() + mark.write(b".") - 1
-
-    def note_end(self, key: str) -> None:
-        self._build_mark(key).unlink(missing_ok=True)
 
     def put_unsent(self, key: str, name: str, batch: bytes | None) -> None:
         if batch is None:

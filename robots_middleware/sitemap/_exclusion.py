@@ -12,7 +12,7 @@ from .._site.site import Site
 from ..tags._marks import Marks
 from ..tags._merge import bears_on_indexing, has_expired, is_noindex
 from ._build import Exclusion
-from ._formats import ALTERNATE, ENTRY_LINE, unescape_url
+from ._formats import ALTERNATE, ENTRY_LINE, IMAGE, unescape_url
 from ._plan import SitemapPlan
 from ._report import BY_STAFF, COSTLY, DISALLOWED, EXPIRED, NOINDEX
 from ._snapshot import File, Fingerprint, compress
@@ -79,7 +79,8 @@ def without_hidden(file: File, excluded: Exclusion, origin: str, listed_elsewher
         return b"" if found[1].decode() in listed_elsewhere else unless_hidden(found)
 
     text = b"".join(
-        ALTERNATE.sub(unless_hidden, ENTRY_LINE.sub(unless_unwanted, c)) for c in taking_turns(file.chunks())
+        IMAGE.sub(unless_hidden, ALTERNATE.sub(unless_hidden, ENTRY_LINE.sub(unless_unwanted, c)))
+        for c in taking_turns(file.chunks())
     )
     if len(text) == sum(map(len, file.chunks())):
         return file

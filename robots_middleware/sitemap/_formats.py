@@ -27,6 +27,7 @@ URLSET_END = "</urlset>\n"
 # The groups are the URL and its host.
 ENTRY_LINE = re.compile(rb"^(?:<url><loc>|<item><link>|<entry><id>)?(https?://([^/\n]+)/[^<\n]*).*\n", re.MULTILINE)
 ALTERNATE = re.compile(rb'<xhtml:link [^>]*href="([^"]*)"/>')
+IMAGE = re.compile(rb"<image:image><image:loc>([^<]*)</image:loc></image:image>")
 
 _FORBIDDEN_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _ENTITIES = str.maketrans(
@@ -81,15 +82,15 @@ def decimal(number: float) -> str:
 Locate = Callable[[object], str | None]
 
 
-def extensions(entry: Url, locate_alternate: Locate, locate_image: Locate, locate: Locate) -> Iterator[str]:
+def extensions(entry: Url, locate: Locate, locate_video: Locate) -> Iterator[str]:
     for language, loc in (entry.alternates or {}).items():
-        if href := locate_alternate(loc):
+        if href := (locate(loc) or "").partition("#")[0]:
             yield f'<xhtml:link rel="alternate" hreflang="{language}" href="{escape_url(href)}"/>'
     for image in entry.images:
-        if url := locate_image(image.loc):
+        if url := locate(image.loc):
             yield f"<image:image><image:loc>{escape_url(url)}</image:loc></image:image>"
     for video in entry.videos:
-        yield _video(video, locate)
+        yield _video(video, locate_video)
     if entry.news:
         yield _news(entry.news)
 

@@ -73,14 +73,6 @@ class RedisStore(Store):
 
         return {source: float(when or 0) for source, when in zip(names, self._do("", read_all), strict=True)}
 
-    def note_start(self, key: str) -> int:
-        begun = self._do(f"building:{key}", lambda client, key: client.incr(key))
-        self._do(f"building:{key}", lambda client, key: client.expire(key, KEEP_SECONDS))
-        return int(begun) - 1
-
-    def note_end(self, key: str) -> None:
-        self._do(f"building:{key}", lambda client, key: client.delete(key))
-
     def put_unsent(self, key: str, name: str, batch: bytes | None) -> None:
         if batch is None:
             self._do(f"unsent:{key}", lambda client, key: client.hdel(key, name))

@@ -86,6 +86,9 @@ class Renewal:
                 if len(builder.failures) == len(names) and not (last and last.portions.keys() & names):
                     raise  # There is nothing to list at all.
                 self._keep_last_part(name, last, builder, error)
+        for name in names:
+            if name in builder.failures or (kept_from and name not in to_run and kept_from.portions[name].failures):
+                builder.list_repeats(name)
         snapshot = builder.finish(names, wanted, build.refresh_times)
         builder.report.write_to_log()
         if built := ", ".join(name for name in to_run if name not in builder.failures):

@@ -12,6 +12,7 @@ COSTLY = "costly, and so disallowed"
 BY_STAFF = "hidden in the editor"
 # The policy itself hides these.
 HIDDEN = NOINDEX, DISALLOWED, EXPIRED, COSTLY, BY_STAFF
+CLOSED = DISALLOWED, COSTLY
 MOST_LANGUAGES = 1000
 
 

@@ -19,6 +19,8 @@ from ._snapshot import content_of
 PATIENCE = 20.0
 # A worker that serves one request at a time waits only this far into a build, since its pages wait with it.
 SHORT_PATIENCE = 2.0
+# A file of up to this many bytes gains nothing from gzip, and some hosts take every body for text.
+SMALL_FILE = 2048
 MAX_MOUNTS = 100
 # Of all the prefixes' snapshots together, past which no new prefix gets one.
 MAX_BYTES = 200_000_000
@@ -86,5 +88,6 @@ class SitemapServer:
             digest(f"{file.version}{borrowed_origin}".encode()) if borrowed_origin else file.version,
             CONTENT_TYPES[name.rpartition(".")[2]],
             settings.ttl,
+            may_compress=file.size > SMALL_FILE,
         )
         return response or not_found(request)

@@ -26,6 +26,11 @@ class File(NamedTuple):
     gzipped: bytes
     version: str  # a digest of the text
 
+    @property
+    def size(self) -> int:
+        """Of the text. A gzip file ends with that."""
+        return int.from_bytes(self.gzipped[-4:], "little")
+
     def chunks(self) -> Iterator[bytes]:
         """The text in small pieces, each of whole lines."""
         unpacker, rest = zlib.decompressobj(_GZIP), b""
@@ -71,6 +76,8 @@ class SourceResult(NamedTuple):
     marks: Sequence[float] | None = None
     # Whether it gave a URL that was listed already, perhaps by another source.
     has_repeats: bool = True
+    # The first of those URLs, as they are written.
+    repeats: Sequence[str] = ()
     # How many tries in a row have failed since it gave these URLs, and when the last one did.
     failures: int = 0
     failed_at: float = 0
@@ -134,8 +141,7 @@ def content_of(file: File, *, gzip: bool, origin: str | None = None, other_hosts
     if origin is None and gzip:
         return Content(len(packed), (packed[start : start + _CHUNK] for start in range(0, len(packed), _CHUNK)))
     if origin is None:
-        # A gzip file ends with the length of its text.
-        return Content(int.from_bytes(packed[-4:], "little"), file.chunks())
+        return Content(file.size, file.chunks())
 
     def for_origin() -> Iterator[bytes]:
         host = host_of(origin).encode()

@@ -1,11 +1,8 @@
 """One sitemap's place in a store: reading it, replacing it, and taking turns to build it."""
 
-import atexit
-import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 
-from .._plumbing import clock
 from .._plumbing.errors import log
 from .._plumbing.reloading import Progress
 from .._plumbing.responses import digest
@@ -13,8 +10,6 @@ from . import _snapshot
 from ._plan import SitemapPlan
 from ._snapshot import Fingerprint, Snapshot
 from ._stores import Store, Stored
-
-USE_PREBUILT = "If workers do not live long enough, use Sitemap(prebuilt=True) and run `robots-middleware build`."
 
 
 def _name(*parts: str) -> str:
@@ -85,18 +80,6 @@ class StoredSitemap:
                     log.error("Cannot lock the sitemap store %s, so this worker builds its own: %s", self._store, error)
             yield
 
-    @contextmanager
-    def counting_unfinished_builds(self) -> Iterator[None]:
-        with suppress(OSError):
-            if unfinished := self._store.note_start(self._key):
-                advice = USE_PREBUILT if unfinished > 1 else "Its process ended, or it made no progress."
-                log.warning("The last %d sitemap build(s) were cut off. %s", unfinished, advice)
-        try:
-            yield
-        finally:
-            with suppress(OSError):
-                self._store.note_end(self._key)
-
     def save(self, snapshot: Snapshot, progress: Progress) -> bool:
         """The caller has its turn, unless `progress` has hung and so lost it. False if a better one is stored."""
         store, key = self._store, self._key
@@ -113,20 +96,3 @@ class StoredSitemap:
             for parts in (self._identity, self._site):
                 store.note_latest(_name(*parts), key)
         return True
-
-
-@contextmanager
-def warning_at_exit() -> Iterator[None]:
-    """A worker that is recycled takes its build with it, and the next one starts from nothing."""
-    began, process = clock.monotonic(), os.getpid()
-
-    def at_exit() -> None:
-        # A forked child has the callback, but not the build.
-        if os.getpid() == process and clock.monotonic() - began > 1:
-            log.warning("This process is ending in the middle of a sitemap build. %s", USE_PREBUILT)
-
-    atexit.register(at_exit)
-    try:
-        yield
-    finally:
-        atexit.unregister(at_exit)

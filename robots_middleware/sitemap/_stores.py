@@ -55,13 +55,6 @@ class Store(ABC):
     def refreshed(self, sources: Iterable[str]) -> dict[str, float]: ...
 
     @abstractmethod
-    def note_start(self, key: str) -> int:
-        """Returns how many builds in a row have begun and not ended."""
-
-    @abstractmethod
-    def note_end(self, key: str) -> None: ...
-
-    @abstractmethod
     def put_unsent(self, key: str, name: str, batch: bytes | None) -> None:
         """None removes the batch."""
 

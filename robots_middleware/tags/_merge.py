@@ -88,9 +88,5 @@ def has_expired(tags: Tags) -> bool:
     return any(tag.name == "unavailable_after" and not tag.agent and -tag.strictness < clock.now() for tag in tags)
 
 
-def hides_page(tags: Tags) -> bool:
-    return is_noindex(tags) or has_expired(tags)
-
-
 def bears_on_indexing(tags: Tags) -> bool:
     return any(directive.name in ("noindex", "index", "all") for directive in tags) or has_expired(tags)

@@ -61,7 +61,8 @@ def _follow(site: Reachable, start: str, refreshes: int = 3) -> _Outcome:
         and is_on(onward, site.origin)
     ):
         return _follow(site, onward, refreshes - 1)
-    return _Outcome(url, markup, answer.status, it_answers(answer.status), answer.status in (401, 403))
+    # A firewall that answers 403 to this tool may well let a search engine in. A password is asked of everyone.
+    return _Outcome(url, markup, answer.status, it_answers(answer.status), answer.status == 401)
 
 
 def _home_of(site: Reachable) -> str:
@@ -90,7 +91,8 @@ def expect_hidden(site: Reachable) -> Iterator[Finding]:
     for url, outcome in outcomes.items():
         if not outcome.is_hidden:
             how = f"{outcome.why} without noindex" if outcome.markup else outcome.why
-            yield Finding("site-exposed", url, f"It should be hidden, but {how}.", url=url)
+            doubt = " That refusal may be for this tool alone, so it proves nothing." * (outcome.status == 403)
+            yield Finding("site-exposed", url, f"It should be hidden, but {how}.{doubt}", url=url)
     if urls[MOST_URLS:]:
         yield Finding(
             "site-exposed", site.origin, f"Only {MOST_URLS} of the home page's {len(urls):,} URLs were tried."

@@ -1,15 +1,14 @@
 """Sends a crawler's requests, one at a time, and waits when the site asks for that."""
 
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import TypeAlias
 
-from ..._plumbing.fetch import Fetched, Limit, connections_to, fetch, retry_after
+from ..._plumbing.fetch import Fetched, Limit, WhenBusy, connections_to, fetch
 from .links import resolve
 
 TIMEOUT = 10
 TRIES = 4
-LONGEST_PAUSE = 60
 # As a search engine asks. Some apps give their pages only to a client that wants HTML.
 ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 
@@ -22,12 +21,12 @@ class TooBusy(Exception):
 
 
 def over_the_network(origin: str) -> GetEach:
-    connection = connections_to(origin)
+    get = partial(fetch, timeout=TIMEOUT, connections=connections_to(origin), retries=WhenBusy.tries(TRIES))
 
     def get_each(urls: Sequence[str], limit: Limit) -> Iterator[Answer]:
         for url in urls:
             try:
-                yield fetch(url, limit=limit, timeout=TIMEOUT, connections=connection, headers={"Accept": ACCEPT})
+                yield get(url, limit=limit, headers={"Accept": ACCEPT})
             except OSError as error:
                 yield error
 
@@ -35,24 +34,11 @@ def over_the_network(origin: str) -> GetEach:
 
 
 def politely(get_each: GetEach, urls: Sequence[str], limit: Limit) -> Iterator[Answer]:
-    """Raises TooBusy if waiting does not help."""
+    """Raises TooBusy at a 429. A running site has been waited for by then."""
     for url, answer in zip(urls, get_each(urls, limit), strict=True):
-        tries = 1
-        while isinstance(answer, Fetched) and _asks_to_wait(answer):
-            asked = retry_after(answer.headers)
-            pause = 2 ** (tries - 1) if asked is None else asked
-            if tries == TRIES or pause > LONGEST_PAUSE:
-                if answer.status != 429:
-                    break
-                raise TooBusy(f"the site answers 429 for {url}")
-            time.sleep(pause)
-            (answer,) = get_each([url], limit)
-            tries += 1
+        if isinstance(answer, Fetched) and answer.status == 429:
+            raise TooBusy(f"the site answers 429 for {url}")
         yield answer
-
-
-def _asks_to_wait(response: Fetched) -> bool:
-    return response.status == 429 or (response.status == 503 and "Retry-After" in response.headers)
 
 
 def it_answers(status: int) -> str:

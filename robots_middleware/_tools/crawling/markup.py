@@ -1,6 +1,7 @@
 """What a page tells a crawler, in its headers and its HTML."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 from urllib.parse import quote
@@ -14,6 +15,10 @@ from ..cli_extra import library
 from .links import resolve
 
 MAX_PAGE_BYTES = 2 * 1024 * 1024
+MOST_DEPTH = 5000
+# The elements that have no end, or that the next one ends.
+_FLAT = "area|base|br|col|dd|dt|embed|hr|img|input|li|link|meta|option|p|source|td|th|tr|track|wbr"
+_NESTING_TAG = re.compile(rf"(?i)<(/?)(?!(?:{_FLAT})\b)([a-z][\w-]*+)(?![^<>]*+(?<=/)>)")
 _META_NAMES = {"robots": "", "googlebot": "googlebot", "bingbot": "bingbot"}
 _REFRESH = re.compile(r"""(?i)\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?["']?([^"']+)""")
 # With one of these, a script sends another method in place of the link's GET, which an app may treat alike.
@@ -73,6 +78,9 @@ class Markup:
         if is_html(headers):
             self.unread = _why_unread(response)
             self._encoding, text = library("w3lib.encoding").html_to_unicode(headers.get("Content-Type"), response.body)
+            # The parser takes time with the square of the depth.
+            if text.count("<") > MOST_DEPTH and (end := _too_deep_at(text)):
+                text, self.unread = text[:end], f"over {MOST_DEPTH:,} of its elements are not closed"
             self._tree = library("selectolax.lexbor").LexborHTMLParser(text, scripting=True)
             self._read(self._tree)
 
@@ -142,6 +150,17 @@ class Markup:
             self.canonicals.append(given["href"])
         elif "alternate" in relations and given.get("hreflang"):
             self.alternates.append((given["hreflang"], given["href"]))
+
+
+def _too_deep_at(html: str) -> int:
+    """Where too many elements are open, or 0."""
+    open_by_name, depth = Counter[str](), 0
+    for tag in _NESTING_TAG.finditer(html):
+        step = -min(open_by_name[tag[2].lower()], 1) if tag[1] else 1
+        open_by_name[tag[2].lower()] += step
+        if (depth := depth + step) > MOST_DEPTH:
+            return tag.start()
+    return 0
 
 
 def _may_follow(link: dict[str, str | None]) -> bool:

@@ -163,11 +163,16 @@ def is_on(url: str, origin: str) -> bool:
 def read_all(get_each: GetEach, urls: Iterable[str], origin: str) -> Iterator[SitemapFile]:
     """These files, and those that their indexes name. Nothing on another origin is requested."""
     seen = dict.fromkeys(url for url in urls if is_on(url, origin))
-    pending = deque(seen)
+    pending, indexes, named = deque(seen), set[str](), set[str]()
     for _ in range(MOST_FILES):
         if not pending:
             return
-        yield (file := _read(get_each, pending.popleft(), origin))
+        file = _read(get_each, pending.popleft(), origin)
+        indexes |= {file.url} if file.is_index else set()
+        if file.is_index and (file.url in named or any(url in indexes for url, _ in file.entries)):
+            file = file._replace(flaws=(*file.flaws, "An index names an index, which Google does not follow."))
+        named |= {url for url, _ in file.entries} if file.is_index else set()
+        yield file
         for url, _alternates in file.entries if file.is_index else ():
             if is_on(url, origin) and url not in seen and len(seen) <= MOST_FILES:
                 seen[url] = None

@@ -85,7 +85,9 @@ def _nginx(plan: Plan) -> dict[str, str]:
     def simple(about: str, subject: str, name: str, *rows: str) -> list[str]:
         return ["", f"# {about}", f'map "{subject}" {prefix}{name} {{', *(f"\t{row};" for row in rows), "}"]
 
-    http, server = [], []
+    # A block that has an add_header inherits none. So ours stand in the http block, where they displace nothing.
+    http, server, headers = [], [f"set {prefix}on 1;"], list[tuple[str, str]]()
+    http += simple("Only a server that includes robots-server.conf sets this.", "", "on")
     if _uses(plan, "target"):
         about = "The path as it was first seen: nginx keeps a map's value when it redirects a request inside itself."
         http += simple(about, "", "target", "default $uri$is_args$args")
@@ -107,7 +109,7 @@ def _nginx(plan: Plan) -> dict[str, str]:
             f'if ({prefix}status = {code}) {{ rewrite ^ /refused.txt; return {code} "{MESSAGES["disallowed"]}\\n"; }}'
             for code in plan.statuses
         ]
-        server += [f"add_header Cache-Control {prefix}cache always;"]
+        headers += [("Cache-Control", "cache")]
     if _uses(plan, "type"):
         status = f"{prefix}status" if plan.statuses else ""
         http += simple("A refusal is text.", status, "type", '"" $sent_http_content_type', "default text/plain")
@@ -117,7 +119,7 @@ def _nginx(plan: Plan) -> dict[str, str]:
         http += simple("An app may tag its answer, or have nginx send a file in its place.", subject, "app", *rows)
         subject = "$upstream_status$upstream_cache_status"
         http += simple("Does nginx send a file of its own?", subject, "sender", '"" file', f"default {prefix}app")
-        server += [f"add_header X-Robots-Tag {prefix}{name} always;" for name in plan.lines]
+        headers += [("X-Robots-Tag", name) for name in plan.lines]
     # An app may have nginx send a file in its place, by X-Accel-Redirect, and nginx then drops the app's tags. But it
     # runs the server's `set` again, which saves them as `kept` before a second upstream can replace them.
     # `given` is those tags, and `passed` is the same unless the response has them already.
@@ -137,14 +139,17 @@ def _nginx(plan: Plan) -> dict[str, str]:
     http += simple(
         "Other responses are spared that expression.", f"{prefix}given", "passed", '"" ""', f"default {prefix}once"
     )
-    server += [f"set {prefix}kept {prefix}lost;", f"add_header X-Robots-Tag {prefix}passed always;"]
-    return {
-        "robots-http.conf": HEADING + "\n".join(["# Include it in the http block.", *http, ""]),
-        "robots-server.conf": HEADING
-        + "\n".join(
-            ["# Include it first in the server block, and in each location that has an add_header.", *server, ""]
-        ),
+    server += [f"set {prefix}kept {prefix}lost;"]
+    added = []
+    for number, (header, name) in enumerate([*headers, ("X-Robots-Tag", "passed")], 1):
+        http += simple("Other servers get no header.", f"{prefix}on", f"h{number}", f"1 {prefix}{name}")
+        added += [f"add_header {header} {prefix}h{number} always;"]
+    files = {
+        "robots-http.conf": ["# Include it in the http block.", *http, "", *added],
+        "robots-server.conf": ["# Include it first in the server block.", *server],
+        "robots-headers.conf": ["# Include it in each server or location that has an add_header.", *added],
     }
+    return {name: HEADING + "\n".join([*lines, ""]) for name, lines in files.items()}
 
 
 # Caddy
@@ -217,8 +222,9 @@ SERVERS = {
         (
             "In the http block:    include {}/robots-http.conf;",
             "First in the server:  include {}/robots-server.conf;",
-            "A block that has an add_header inherits none. So include the second file again in each location that has",
-            "one, and if the http block has any, repeat them in the server.",
+            "In that server and each of its locations, if the block has an add_header of its own, and only then:",
+            "                      include {}/robots-headers.conf;",
+            "Without that, nginx sends none of our tags from such a block.",
             "A map resets $1. If your server_name or an add_header uses it, name the capture instead: (?<name>...).",
         ),
     ),
