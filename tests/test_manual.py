@@ -31,7 +31,7 @@ def examples():
 @pytest.mark.parametrize("text", list(examples()))
 @pytest.mark.processes
 def test_the_examples_do_what_the_page_shows(text, tmp_path):
-    for package in re.findall(r"(?m)^(?:from|import) (dash|fasthtml|nicegui)\b", text):
+    for package in re.findall(r"(?m)^(?:from|import) (apig_wsgi|dash|fasthtml|litestar|nicegui)\b", text):
         if not importlib.util.find_spec(package):
             pytest.skip(f"{package} is not installed")
     follow(text, tmp_path, sysconfig.get_path("scripts"))
@@ -58,5 +58,7 @@ def test_links_lead_somewhere():
 
 
 def test_every_finding_is_listed_with_its_level():
-    listed = re.findall(r"(?m)^\| `([a-z0-9-]+)` \| (error|warning) \|", prose(ROOT / "docs" / "audit.md"))
-    assert dict(listed) == {name: level for name, (level, _) in KINDS.items()}
+    rows = [row.split("|")[2:4] for row in prose(ROOT / "docs" / "audit.md").splitlines() if row.startswith("| ")]
+    cells = (pair for row in rows for pair in zip(("error", "warning"), row, strict=True))
+    listed = {name: level for level, cell in cells for name in re.findall("`(.*?)`", cell)}
+    assert listed == {name: level for name, (level, _) in KINDS.items()}
