@@ -4,8 +4,8 @@ import math
 import re
 import sys
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, cached_property
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 from .._plumbing.patterns import PatternIndex, normalize_pattern, routed_spellings
@@ -102,13 +102,12 @@ class Naming:
         self.blocks: dict[str, Sequence[Block]] = {}
         self.delays: dict[str, float] = {}
         # Each name as the file first spells it.
-        self.written: dict[str, str] = {}
+        self.written: Mapping[str, str] = {}
         self._sections: dict[str, Section] = {}
 
     def add(self, name: str, block: Block, delay: float | None) -> None:
         # The files of a thousand tenants give the same names, most of them once. So this takes little memory for each.
         if key := sys.intern(name.lower()):
-            self.written.setdefault(key, sys.intern(name))
             known = self.blocks.setdefault(key, block.alone)
             if known[-1] is not block:
                 several = self.blocks[key] = known if isinstance(known, list) else list(known)
@@ -159,7 +158,7 @@ class Sections:
         return self._naming(lambda value: () if name_in(value) == "*" else (whole_name_in(value),))
 
     def _naming(self, names_in: Callable[[str], Iterable[str]]) -> Naming:
-        naming = Naming(self._section_of)
+        naming, names = Naming(self._section_of), []
         for block in self.blocks:
             delays = [(line.number, seconds) for line in block.delays if (seconds := delay_in(line))]
             for agent in block.agents:
@@ -167,7 +166,18 @@ class Sections:
                 place = bisect_right(delays, (agent.number, math.inf))
                 for name in names_in(agent.value):
                     naming.add(name, block, delays[place][1] if place < len(delays) else None)
+                    names.append(name)
+        naming.written = _first_spellings(tuple(names))
         return naming
+
+
+# Tenants whose files name the same bots share one mapping.
+@lru_cache(maxsize=8)
+def _first_spellings(names: tuple[str, ...]) -> Mapping[str, str]:
+    spellings: dict[str, str] = {}
+    for name in filter(None, names):
+        spellings.setdefault(name.lower(), name)
+    return spellings
 
 
 def delay_in(line: Line) -> float | None:

@@ -3,7 +3,6 @@
 import mimetypes
 import re
 from collections.abc import Mapping
-from functools import lru_cache
 
 from .._plumbing.errors import PolicyError, log
 from .._plumbing.patterns import PatternIndex, check_pattern, normalize_pattern, routed_spellings
@@ -50,7 +49,6 @@ class TagTable:
             (spelling, mark) for pattern, mark in self.by_pattern for spelling in routed_spellings(pattern)
         ).matches
         self.simple_path, self.simple_path_marks = self._shortcut()
-        self.for_content_type = lru_cache(maxsize=64)(self._for_content_type)
 
     def _shortcut(self) -> tuple[re.Pattern[str], list[Marks]]:
         """One regular expression that settles most paths, and the marks for each of its groups.
@@ -94,7 +92,7 @@ class TagTable:
         media_type, compression = mimetypes.guess_type(path.rpartition("/")[2].rpartition(":")[2], strict=False)
         return self.for_content_type(media_type) if media_type and not compression else ()
 
-    def _for_content_type(self, content_type: str) -> Marks:
+    def for_content_type(self, content_type: str) -> Marks:
         media_type = content_type.partition(";")[0].strip().lower()
         family = self.by_media_type.get(media_type.partition("/")[0] + "/*", ())
         return family + self.by_media_type.get(media_type, ())
