@@ -63,6 +63,8 @@ def test_a_group_binds_a_signer_and_star_does_not(site):
         ("www.kernel.sh", "HeadlessChrome/141", "https://www.kernel.sh", 403),
         (bots.AI, BROWSER, "https://www.kernel.sh", 200),
         ("AhrefsBot", "AhrefsSiteAudit/6.1", "https://ahrefs.com", 200),
+        ("agent.bot.goog", GOOGLEBOT, "https://agent.bot.goog", 200),
+        ("chatgpt.com", "OAI-SearchBot/1.0", CHATGPT, 200),
         ("Claude-Agent", CLAUDE, None, 403),
         ("*", CLAUDE, None, 200),
         ("Devin", f"{BROWSER}; Devin/1.0; +devin.ai", None, 403),

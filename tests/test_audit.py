@@ -185,6 +185,7 @@ def test_every_real_file_can_be_checked(data):
         ({"tags": {"/a/": "noindex"}, "rules": Group("*", disallow="/a")}, ["noindex-hidden"]),
         ({"tags": {"/a/": "noindex"}, "rules": Group("*", disallow="/a/b")}, ["noindex-hidden"]),
         ({"indexable": False, "rules": Group("*", disallow="/")}, ["noindex-hidden"]),
+        ({"tags": {"/a/": "noindex"}, "costly": "/a/*?"}, []),
         ({"rules": [Group("*", disallow="/a"), Group("bingbot", inherit=False)]}, ["group-escapes"]),
         ({"rules": Group("ClaudBot", disallow="/")}, ["unknown-bot"]),
         ({"rules": RobotsTxt.parse(f"{STAR}Noindex: /a")}, ["noindex-line"]),

@@ -13,7 +13,7 @@ import httpx
 import pytest
 from django.core.handlers.wsgi import WSGIHandler
 
-from robots_middleware import Enforce, Group, Policy, RobotsTxt, Sitemap, bots, wsgi
+from robots_middleware import Enforce, Group, PerHost, Policy, RobotsTxt, Sitemap, bots, wsgi
 from robots_middleware._tools.explanation import sample
 from robots_middleware.bots._long_tail import known_user_agents
 
@@ -75,9 +75,9 @@ def serving(request, run, tmp_path):
     """Exports a policy and starts the server. Gives functions that ask it and the middleware."""
 
     @contextmanager
-    def start(policy, app_url="http://127.0.0.1:1", *, mount=""):
+    def start(policy, app_url="http://127.0.0.1:1", *, mount="", options=()):
         app, out = wsgi.RobotsMiddleware(files_app, policy), tmp_path / "out"
-        status, _, start.notes = run("export", "--to", request.param, "--out", out, "--mount", mount, app=app)
+        status, _, start.notes = run("export", "--to", request.param, "--out", out, "--mount", mount, *options, app=app)
         assert status == 0, start.notes
         for ending in TYPES:
             (tmp_path / f"file.{ending}").write_text("file")
@@ -339,6 +339,15 @@ def test_several_hosts_report_only_and_a_prefix(serving):
             assert (theirs.status, theirs.tags) == (ours.status, ours.tags), (host, target, agent)
     assert [word for word in ("callable", "throttling", "only reports") if word not in serving.notes] == []
     assert ("refuses nobody" in serving.notes, "No bot is refused on other hosts" in serving.notes) == (False, True)
+
+
+@pytest.mark.processes
+def test_a_tenants_export_leaves_the_other_tenants_alone(serving):
+    tenants = PerHost(lambda host: Policy(indexable=host == "live.test"))
+    with serving(tenants, options=["--host", "trial.test"]) as (ask, _):
+        hosts = "trial.test", "Trial.test:8443", "live.test", "mistrial.test"
+        assert [bool(ask("/a.pdf", host=host).tags) for host in hosts] == [True, True, False, False]
+    assert "hide everything on trial.test" in serving.notes
 
 
 @pytest.mark.processes

@@ -2,11 +2,15 @@
 
 import json
 import random
+import sqlite3
 import threading
 import time
-from collections import Counter
+from collections import Counter, namedtuple
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from contextlib import closing
+from dataclasses import dataclass, make_dataclass, replace
+from functools import partial
+from types import SimpleNamespace
 
 import pytest
 from django.conf import settings
@@ -150,6 +154,60 @@ def test_a_domain_that_passes_to_another_tenant_does_not_keep_the_sitemap(site, 
     assert locs(client, "a.test") == ["https://a.test/product-3"]
 
 
+def sqlite_row(**fields):
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.row_factory = sqlite3.Row
+        return database.execute("SELECT :id AS id, :value AS value", fields).fetchone()
+
+
+SlotsRow = make_dataclass("SlotsRow", ["id", "value"], slots=True)
+# For each kind of row: how to make one, and how to read its value.
+ROWS = {
+    "tuple": (lambda id, value: (id, value), lambda row: row[1]),
+    "named tuple": (namedtuple("Named", "id value"), lambda row: row.value),
+    "sqlite3": (sqlite_row, lambda row: row["value"]),
+    "slots": (SlotsRow, lambda row: row.value),
+    "JSON column": (lambda id, value: {"id": id, "json": {"all": [value]}}, lambda row: row["json"]["all"][0]),
+    "wide": (lambda **own: SimpleNamespace(**{f"c{n}": n for n in range(50)}, **own), lambda row: row.value),
+}
+
+
+@pytest.mark.parametrize(("make", "read"), ROWS.values(), ids=ROWS)
+def test_a_change_to_any_kind_of_row_is_seen_and_an_equal_row_rebuilds_nothing(site, make, read):
+    def pages(row):
+        BUILDS[read(row)] += 1
+        return [read(row)]
+
+    def policy_for(host):
+        shops(host)
+        row, other = make(**stored["rules"]), make(**stored["pages"])
+        return Policy(
+            origin=f"https://{host}",
+            rules=lambda: Group("*", disallow=read(row)),
+            sitemap=Sitemap(partial(pages, other)),
+        )
+
+    shops, stored = Shops(), {"rules": {"id": 1, "value": "/old"}, "pages": {"id": 1, "value": "/first"}}
+    client = site(PerHost(policy_for, ttl=0), *PAGES)
+    assert locs(client, "a.test") == ["https://a.test/first"]
+    asked_again(client, shops)
+    assert (len(locs(client, "a.test")), BUILDS) == (1, {"/first": 1})
+    stored["rules"] = {"id": 1, "value": "/new"}
+    asked_again(client, shops)
+    assert "Disallow: /new" in client.get("/robots.txt", host="a.test").text
+    stored["pages"] = {"id": 2, "value": "/second"}
+    asked_again(client, shops)
+    assert locs(client, "a.test") == ["https://a.test/second"]
+
+
+def test_after_a_long_quiet_a_request_waits_for_a_new_answer(site, monkeypatch):
+    client = site(PerHost(shops := Shops(), ttl=0), *PAGES)
+    assert client.get("/", GOOGLEBOT, host="a.test").tags == []
+    shops.rows["a.test"].is_live, shops.before_answering = False, lambda host: time.sleep(0.05)
+    monkeypatch.setattr(_tenants, "_IDLE_SECONDS", 0)
+    assert client.get("/", GOOGLEBOT, host="a.test").tags == HIDDEN
+
+
 def test_a_refresh_reaches_that_tenants_sitemap_in_other_workers(site, tmp_path):
     shops = Shops(store=tmp_path)
     site(ours := PerHost(shops), *PAGES).get("/", host="b.test")
@@ -262,6 +320,7 @@ def test_the_commands_work_for_a_named_host_and_ask_for_one(routed_site, run, tm
         ["build", "--out", out],
         ["lock", "--out", lock],
         ["logs", log],
+        ["export", "--to", "nginx", "--out", out],
     ):
         status, _, error = run(*command, app=app)
         assert (status, "give --host" in error) == (2, True), command

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from .._plumbing.signer import name_of
 from ..bots import _long_tail
-from ..bots._catalogue import CRAWLER_PURPOSES, Bot, Entry, catalogue
+from ..bots._catalogue import CRAWLER_PURPOSES, Bot, Entry, by_signer, catalogue
 from ..bots._identify import ROLES, Client, Kind, identify
 from ..bots._user_agent import PLATFORM_WORDS
 from ..robots_txt._sections import Naming, Rule, Section, Sections
@@ -49,6 +49,9 @@ def match_group(claim: str, sections: Sections, long_tail: bool) -> GroupMatch:
     if not (signer and client) or match.why == Why.NAMED:
         return match
     entry = client.entry
+    # A catalogued bot obeys its own groups, whatever signer it shares with its operator's others.
+    if entry and entry is not by_signer().get(signer):
+        return match
     if entry and entry.bot.lower() in sections.by_token:
         return match_entry(entry, sections)
     # Its host goes on naming a signer once the catalogue has it. Public lists write "ChatGPT Agent".

@@ -23,7 +23,7 @@ PATIENCE = 2.0
 # After this, one more call is made beside the one that hangs.
 HANG_SECONDS = 30.0
 MOST_HOSTS, MOST_SITEMAP_BYTES = 5000, 200_000_000
-# A host that has had no request for this long is the first to be dropped.
+# A host that has had no request for this long waits for a new answer, and is the first to be dropped.
 _IDLE_SECONDS = 3600
 _MOST_ERRORS_A_MINUTE = 20
 
@@ -77,7 +77,9 @@ class Tenants(Hosts, PerProcess):
         name, asked = parts[0], clock.monotonic()
         while True:
             tenant, attempt = self._ask_if_due(name, loop or self.framework.loop)
-            if attempt is None or (tenant.engine and tenant.loaded_from >= tenant.refreshed_at):
+            # After a long quiet, the site may have gone live or been hidden.
+            is_recent = tenant.loaded_from >= tenant.refreshed_at and asked - tenant.expires < _IDLE_SECONDS
+            if attempt is None or (tenant.engine and is_recent):
                 return tenant
             yield Wait(attempt.done, attempt.started + PATIENCE - clock.monotonic())
             if not attempt.done.done():

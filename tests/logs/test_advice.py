@@ -142,6 +142,24 @@ def test_an_argument_keeps_its_present_value(report, tmp_path):
     assert names["Path"] is Path
 
 
+def holding(key):
+    return lambda request: request.header("X-Key") == key
+
+
+@pytest.mark.parametrize(
+    "skip",
+    [holding("k"), lambda request, key=GPTBOT: key, lambda request: request.header("X-Key") == "9f8b7c6d5e4f3a2b"],
+    ids=["closure", "default", "secret"],
+)
+def test_a_value_that_is_secret_or_cannot_be_pasted_is_asked_for(report, skip):
+    enforce = Enforce(report_only=True, exempt="/hook/9f8b7c6d5e4f3a2b")
+    app = app_with(rules=Group("GPTBot", disallow="/"), costly=Costly("/export", skip=skip), enforce=enforce)
+    remedy = report([*people(), *swarm(), *many(GPTBOT)], app=app)["remedy"]
+    assert remedy["arguments"]["enforce"] == "Enforce(exempt=your_present_exempt)"
+    assert "skip=your_present_skip" in remedy["arguments"]["costly"]
+    assert remedy["text"].endswith("write what that argument has now.")
+
+
 def test_on_every_real_file_the_remedy_changes_only_its_bots_and_urls(data, run, log):
     file, advised = log([*people(), *swarm(), *many("Diffbot/1"), *many(ASSISTANT, "/admin/{}")]), 0
     for path in sorted((data / "real-robots").glob("*.txt"))[::4]:

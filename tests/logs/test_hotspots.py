@@ -172,3 +172,9 @@ def test_it_is_the_swarms_own_host_that_is_named(report):
     (action,) = (result := report([f"shop.test {text}" for text in (*people(), *swarm())], app=app))["actions"]
     assert (action["host"], result["remedy"]["host"]) == ("shop.test", "shop.test")
     assert "192.0" not in json.dumps(action)
+
+
+def test_cheap_pages_that_one_address_also_crawls_do_not_hide_the_dear_ones(report):
+    dear = [line(BROWSER, f"/search?q={n}", at=n, address=address(1)) + " rt=0.300" for n in range(400)]
+    cheap = [line(BROWSER, f"/history?page={n}", at=n, address=address(1)) + " rt=0.050" for n in range(600)]
+    assert "/search?" in swarms(report([*dear, *cheap]))

@@ -90,7 +90,9 @@ def unseen_noindex(view: SiteView, matcher: ServedMatcher, pages: Iterable[str] 
     by_staff = set(matcher.hidden_patterns)
     patterns = [each for each in matcher.hidden_patterns if each[-1] not in "?&" or f"{each[:-1]}$" not in by_staff]
     patterns += [pattern for pattern, _ in site.settings.tags.by_pattern]
-    patterns += [pattern for section in sections for pattern, rule in section.patterns() if not rule.allow]
+    # Not the lines of `costly`: they close only the endless URLs of a hidden section, whose pages stay open.
+    stated = dict.fromkeys(section_of(matcher.stated, engine) for engine in MAIN_ENGINES)
+    patterns += [pattern for section in stated for pattern, rule in section.patterns() if not rule.allow]
     hidden = [(view.mount + sample(r.pattern), r.template) for r in routes if is_noindex(view.route_tags(r, matcher))]
     hidden += [(sample(pattern), pattern.removesuffix("$")) for pattern in patterns if is_hidden(sample(pattern))]
     hidden += [(page, page) for page in pages if matcher.hiding(page)]

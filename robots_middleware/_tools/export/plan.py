@@ -34,8 +34,8 @@ def make_plan(target: AppTarget, note: Callable[[str], object], *, backtracks: b
         tables.append(Table("site", "Which site is the request for?", f"{{scheme}}://{{host}}{port}", rows))
     refusals = Refusals(sites, note, backtracks=backtracks)
     for view in names:
-        if view.engine in target.hosts.by_host.values():
-            key = view.site.host_key
+        if view.engine.site.framework is target.hosts.framework:
+            key = view.site.host_key or target.host
             on_hosts = f" on {'other hosts' if key == '*' else key}"
             if not view.settings.indexable:
                 note(f"With indexable=False, these files hide everything{on_hosts * (len(sites) > 1)} from search.")
@@ -49,12 +49,17 @@ def make_plan(target: AppTarget, note: Callable[[str], object], *, backtracks: b
 
 def _hosts(target: AppTarget, note: Callable[[str], object]) -> Iterator[tuple[str, SiteView]]:
     """An expression for scheme and host, and the site that it selects, from the most specific to any host."""
-    editor = target.hosts.framework.editor
+    editor, untouched = target.hosts.framework.editor, AppTarget(Policy()).view()
+    if target.hosts.is_open_ended:
+        # Tenants share a server, and one's tags must not reach the others.
+        ((name, view),) = target.views_by_key().items()
+        note(f"These files apply to {name} alone, with its policy as of now. Other tenants are left to the app.")
+        yield from ((rf"(?i)://{literal(name)}\.?(?::[0-9]+)?$", view), ("^", untouched))
+        return
     keys = [*target.hosts.by_host, *(filter(None, editor.load().by_key) if editor else ())]
     parts = [(key, split_host(key.removeprefix("*."))) for key in keys if not target.host]
     names = {"*." * key.startswith("*.") + split[0] for key, split in parts if split}
     ports = sorted({split[1] for _, split in parts if split and split[1]})
-    untouched = AppTarget(Policy()).view()
     for name in sorted(names, key=lambda name: (name.startswith("*"), -name.count("."), name)):
         spelt = literal(name).replace(r"\*", "[a-z0-9_.-]+") + r"\.?"
         example = name.replace("*", "any-other-name")
@@ -98,6 +103,6 @@ def _left_to_the_app(view: SiteView, where: str, *, refuses: bool) -> Iterator[s
         yield "What the server refuses never reaches on_visit or on_decision. It is in the server's log."
     if enforcer.options._message:
         yield "The server's refusals have the standard text, and not your message."
-    yield "The server does not read Signature-Agent. It leaves signed agents to the app, so they can fetch its files."
+    yield "The server does not read Signature-Agent. It judges a signed agent by its User-Agent alone."
     yield from left_to_the_middleware(view.matcher.stated)
     yield "A URL with //, .. or needless escapes is left to the middleware."

@@ -112,19 +112,22 @@ class Evidence:
         # One who comes by a link to read one page may load nothing else either. But then some others would.
         return alone * (self.has_static_files and alone > 0.9)
 
-    def doubts(self, area: Area) -> list[str] | None:
+    def doubts(self, area: Area, parts: Iterable[Area]) -> list[str] | None:
         """Why this crawling may yet be something else. None if it probably is."""
-        seconds = area.others.seconds / area.others.timed if area.others.timed else None
-        is_refused, doubts = area.refused > area.browsed / 2, []
+        doubts = []
         if area.referred > area.browsed / 2:
             doubts.append("They have a Referer, as would requests from a page that is served elsewhere.")
         if distinct(area.addresses) < _LEAST_ADDRESSES and not self.hides_addresses:
             doubts.append("They come from a few addresses, as would a monitor's.")
-        everyone = sum(each.others.requests for each in self._areas.by_place.values())
-        is_dear = area.browsed > everyone / 2 if seconds is None else seconds > _DEAR_SECONDS or is_refused
-        if doubts and not is_dear:
+        # Cheap pages must not hide the dear ones that are crawled beside them.
+        if doubts and not any(self._is_dear(each) for each in (area, *parts) if each.browsed >= LEAST_URLS):
             return None
         return [*doubts, *([f"The log lacks {' and '.join(self.missing)}."] if self.missing else ())]
+
+    def _is_dear(self, area: Area) -> bool:
+        if not area.others.timed:
+            return area.browsed > sum(each.others.requests for each in self._areas.by_place.values()) / 2
+        return area.others.seconds > _DEAR_SECONDS * area.others.timed or area.refused > area.browsed / 2
 
     def spread(self, swarm: Swarm) -> tuple[Counter[float], Counter[str]]:
         """Its requests by hour, and by the operator that their Referer names."""
@@ -195,7 +198,8 @@ def _crawls(places: Places, evidence: Evidence) -> tuple[list[Places], list[str]
     crawls, all_doubts = [], list[str]()
     for crawled in alike.values():
         whole = joined(crawled.values())
-        if min(distinct(whole.urls), whole.browsed) >= LEAST_URLS and (doubts := evidence.doubts(whole)) is not None:
+        is_large = min(distinct(whole.urls), whole.browsed) >= LEAST_URLS
+        if is_large and (doubts := evidence.doubts(whole, crawled.values())) is not None:
             crawls.append(crawled)
             all_doubts += doubts
     return crawls, list(dict.fromkeys(all_doubts))

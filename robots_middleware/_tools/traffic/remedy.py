@@ -15,7 +15,7 @@ from ...policy import Policy
 from ...robots_txt._narrowing import lines_of
 from ..apps import AppTarget
 from ..site_view import SiteView
-from .source import call
+from .source import STAND_IN, call
 
 _FOR_A_FILE = (
     "robots.txt can only ask. robots-middleware, the Python package that made this report, can also turn bots away. "
@@ -45,7 +45,7 @@ class Remedy:
         self._file, self._fetched = file, fetched
         self._changes: list[Change] = []
         self._arguments: dict[str, str] = {}
-        # The owner's functions that the arguments name.
+        # The owner's values that the arguments name.
         self._names: dict[str, Any] = {}
 
     def include(self, change: Change) -> bool:
@@ -137,5 +137,7 @@ class Remedy:
             if "rules" in self._arguments and (self._view.in_code.parts or self._view.settings.rules.callable):
                 text += ["# In the list of the policy's rules, after those that it has:", lines.pop(0)[7:-2] + ",", ""]
             text += ["# Inside Policy(...), in place of any arguments of these names:", *lines] * bool(lines)
+        if any(STAND_IN in line for line in lines):
+            text.append(f"# For each name that starts with {STAND_IN}, write what that argument has now.")
         block = "\n".join(text).strip()
         return {"imports": imports, "arguments": self._arguments, "host": host, "where": where, "text": block}
