@@ -23,7 +23,7 @@ SPEED = (
     "long_input",
     "throughput",
 )
-# It takes longer than all the others together, so it runs only when it is named.
+# It takes half an hour, so it runs only when it is named.
 SOAK = "soak"
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -92,7 +92,7 @@ def asgi_cost():
             "Ours, Starlette adapter": asgi_contestant(ours),
             "Ours, Starlette adapter, a page that gets a tag": asgi_contestant(ours, "account"),
             "The app alone, with no Content-Length": asgi_contestant(make_app(page_without_length)),
-            "Ours, that page with a tag": asgi_contestant(without_length, "account"),
+            "Ours, a tagged page with no Content-Length": asgi_contestant(without_length, "account"),
             "Ours, Starlette adapter, a view with `@noindex`": asgi_contestant(marked),
             "Ours, Starlette adapter, with `on_visit`": asgi_contestant(watching),
             "Ours, Starlette adapter, Googlebot": asgi_contestant(ours, agent=GOOGLEBOT),
@@ -100,10 +100,10 @@ def asgi_cost():
         }
     )
     added = {name: time - times["The app alone"] for name, time in times.items()}
-    added["Ours, that page with a tag"] -= added.pop("The app alone, with no Content-Length")
+    added["Ours, a tagged page with no Content-Length"] -= added.pop("The app alone, with no Content-Length")
     table("A request to a Starlette app", ["", "µs", "µs added"], [[name, times[name], added[name]] for name in added])
     peer = added["BaseHTTPMiddleware that adds one header"]
-    for name in ("Ours, Starlette adapter, a page that gets a tag", "Ours, that page with a tag"):
+    for name in ("Ours, Starlette adapter, a page that gets a tag", "Ours, a tagged page with no Content-Length"):
         target(f"{name}: times cheaper than BaseHTTPMiddleware", peer / added[name], 28)
 
 

@@ -12,6 +12,14 @@ from .support.manual import BLOCK, follow
 from .support.servers import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# By title: what proves a recipe to work, and would be of no use to its reader.
+CHECKS = {
+    "Seeing who visits": "traffic.md",
+    "AWS Lambda": "aws-lambda.md",
+    "Dash": "dash.md",
+    "FastHTML": "fasthtml.md",
+    "NiceGUI": "nicegui.md",
+}
 
 
 def prose(page):
@@ -24,8 +32,11 @@ def examples():
         # On these pages a reader copies one section, so each must work alone.
         parts = re.split(r"(?m)^## ", text) if page.stem in ("jobs", "recipes", "other-stacks") else [text]
         for part in parts:
+            title = part.splitlines()[0].lstrip("# ")
+            if title in CHECKS:
+                part += (ROOT / "tests" / "manual_checks" / CHECKS[title]).read_text("utf-8")
             if "```console" in part or "```pycon" in part:
-                yield pytest.param(part, id=f"{page.stem}: {part.splitlines()[0].lstrip('# ')}")
+                yield pytest.param(part, id=f"{page.stem}: {title}")
 
 
 @pytest.mark.parametrize("text", list(examples()))

@@ -1,5 +1,6 @@
 """The files that a policy serves itself, by path. Serving, exemption, export and the audit all ask here."""
 
+from collections.abc import Callable
 from enum import Enum
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -40,7 +41,6 @@ class OwnFiles:
     def __init__(self, site: Site, settings: Settings) -> None:
         self._site, self._settings = site, settings
         self.sitemap = SitemapPlan(site, settings.sitemap, settings.store)
-        self._joined = lru_cache(maxsize=2)(self._join)
         # The files that have one path for good. No bot is refused these.
         self.fixed = {"/robots.txt": OwnFile.ROBOTS_TXT}
         if settings.indexable and (key := settings.sitemap._indexnow_key):
@@ -97,6 +97,10 @@ class OwnFiles:
         has_lines = ours != _NO_LINES or bool(matcher.parts)
         request.apps_robots_txt = AppsRobotsTxt(request, ours, added_to if has_lines else None, self._settings.ttl)
         return None
+
+    @lazy
+    def _joined(self) -> Callable[[ServedMatcher, bytes], ServedMatcher]:
+        return lru_cache(maxsize=2)(self._join)
 
     def _join(self, matcher: ServedMatcher, apps_file: bytes) -> ServedMatcher:
         return self._settings.rules.compile(matcher.parts, base=named(apps_file, "the app's own robots.txt"))

@@ -7,7 +7,7 @@ from .._engine.hosts import Hosts
 from .._engine.outer_layer import tag_from_outside
 from .._plumbing.request import SEEN_KEY
 from .._plumbing.waiting import run_async
-from . import asgi
+from .asgi_request import translate
 
 
 class OuterAsgi:
@@ -18,7 +18,7 @@ class OuterAsgi:
         if scope["type"] != "http":
             await self.app(scope, receive, send)
             return
-        request, chosen = asgi.translate(scope), list[Engine]()
+        request, chosen = translate(scope), list[Engine]()
         scope[SEEN_KEY] = chosen.append
 
         async def send_tagged(message: Any) -> None:
