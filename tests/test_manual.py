@@ -17,6 +17,7 @@ CHECKS = {
     "Seeing who visits": "traffic.md",
     "AWS Lambda": "aws-lambda.md",
     "Dash": "dash.md",
+    'A "hide from search" switch on each page': "page-switch.md",
     "FastHTML": "fasthtml.md",
     "NiceGUI": "nicegui.md",
 }
