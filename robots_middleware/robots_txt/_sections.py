@@ -56,6 +56,7 @@ class Block:
         self.delays: list[Line] = []
         # Lines that the protocol does not define, such as Content-Signal.
         self.fields: list[Line] = []
+        # The blocks of a name that only this block gives. All such names share this one tuple, to save memory.
         self.alone = (self,)
 
 
